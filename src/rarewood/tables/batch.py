@@ -1,0 +1,101 @@
+"""What every source of rows looks like to the rest of the program.
+
+A `Table` is a list of parts that can be read independently, on any thread or worker. A part
+yields `Batch`es. Each batch carries its own dictionary of nominal levels and labels, because no
+part knows what the others hold; a `Schema` maps them to the model's codes.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+
+# float32 (n_rows, n_features), NaN where missing: a NumPy array of any memory order, or SciPy CSR.
+Matrix: TypeAlias = Any
+
+# Readers aim at batches of about this many cells (16 MB of float32).
+BATCH_CELLS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Coded:
+    """One label column of a batch: int32 positions in `levels`, -1 where the label is missing."""
+
+    codes: np.ndarray
+    levels: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows. A nominal cell of column j of `X` holds a position in `levels[j]`."""
+
+    X: Matrix
+    levels: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    targets: tuple[Coded, ...] = ()
+    groups: np.ndarray | None = None  # uint64, equal for equal group names in any batch
+    weights: np.ndarray | None = None  # float32
+    ids: Any = None  # a PyArrow string array
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is known of a table before its rows are read."""
+
+    features: tuple[str, ...]
+    nominal: tuple[int, ...] = ()  # positions among the features
+    targets: tuple[str, ...] = ()  # several for multi-label data, none for unlabelled
+    group: str | None = None
+    id: str | None = None
+    named: bool = True  # False where the feature names were made up: x0, x1, ...
+    notes: tuple[str, ...] = ()  # for the user: columns left out, and the like
+
+
+class Part(Protocol):
+    """A picklable piece of a table, read from its start to its end."""
+
+    def batches(self) -> Iterator[Batch]: ...
+
+
+@runtime_checkable
+class Slab(Protocol):
+    """A part of one batch whose rows are cheap to read again, in any order.
+
+    The store reads these in place. It first copies any other part into slabs of its own.
+    """
+
+    def batches(self) -> Iterator[Batch]: ...
+
+    def __len__(self) -> int: ...
+
+    def read(self, rows: np.ndarray | None = None) -> Batch:
+        """The rows at these sorted positions, or all of them."""
+
+    def tally(self) -> Any:
+        """The `Tally` of all its rows."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows in their original order, as independent parts."""
+
+    layout: Layout
+    parts: Sequence[Part]
+    n_cells: int  # rows times features; an estimate where only reading would tell
+    files: tuple[str, ...] = ()  # absolute paths of everything that the parts read
+    part_bytes: int = 16 * BATCH_CELLS  # peak memory of reading one part
+
+    def batches(self) -> Iterator[Batch]:
+        for part in self.parts:
+            yield from part.batches()
+
+
+class Reread(Exception):
+    """A part found that a column's type was misjudged; start again with `table` instead."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        self.table = table

@@ -1,0 +1,115 @@
+"""The columns and classes that a model was trained on, and the mapping of batches onto them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rarewood.errors import RarewoodError
+from rarewood.plain import Plain, require
+from rarewood.tables.batch import Batch, Layout, Matrix
+
+# One byte a cell leaves room for this many levels and for "missing", which rarer levels join.
+MAX_LEVELS = 254
+
+
+@dataclass(frozen=True)
+class Schema(Plain, kind="schema"):
+    """Feature names, the levels of the nominal ones, and each target's sorted classes."""
+
+    names: tuple[str, ...]
+    nominal: tuple[int, ...]
+    levels: tuple[tuple[str, ...], ...]  # one entry for each of `nominal`
+    targets: tuple[str, ...]
+    classes: tuple[tuple[Any, ...], ...]  # one entry for each of `targets`
+    group: str | None = None
+    id: str | None = None
+    named: bool = True
+
+    @property
+    def n_levels(self) -> np.ndarray:
+        """Each feature's number of levels; 0 for numeric features."""
+        counts = np.zeros(len(self.names), np.int64)
+        counts[list(self.nominal)] = [max(1, len(levels)) for levels in self.levels]
+        return counts
+
+    def values(self, batch: Batch) -> Matrix:
+        """The batch's features with this schema's level codes; an unknown level is missing."""
+        X = batch.X
+        for column, levels in zip(self.nominal, self.levels, strict=True):
+            if tuple(batch.levels[column]) == levels:
+                continue
+            if X is batch.X:
+                X = X.copy(order="K")
+            lookup = _positions(batch.levels[column], levels).astype(np.float32)
+            lookup[lookup < 0] = np.nan
+            X[:, column] = lookup[np.nan_to_num(X[:, column], nan=-1).astype(np.intp)]
+        return X
+
+    def labels(self, batch: Batch) -> np.ndarray:
+        """Class codes, int32 (n_rows, n_targets); -1 where the label is missing."""
+        y = np.empty((len(batch), len(self.targets)), np.int32)
+        for k, (target, classes) in enumerate(zip(batch.targets, self.classes, strict=True)):
+            y[:, k] = _positions(target.levels, classes)[target.codes]
+            for code in target.codes[(y[:, k] < 0) & (target.codes >= 0)][:1]:
+                raise RarewoodError(
+                    f"label {target.levels[code]!r} in column {self.targets[k]!r} is not one of "
+                    f"the model's classes: {', '.join(map(str, classes[:20]))}"
+                )
+        return y
+
+    def check(self) -> None:
+        require(len(self.nominal) == len(self.levels), "nominal columns and levels disagree")
+        require(all(0 <= j < len(self.names) for j in self.nominal), "bad nominal column")
+        require(all(len(levels) <= MAX_LEVELS for levels in self.levels), "too many levels")
+        require(len(self.targets) == len(self.classes), "targets and classes disagree")
+
+
+@dataclass
+class Tally:
+    """How often each nominal level and each label occurs. Tallies of parts add up."""
+
+    levels: dict[int, Counter[str]] = field(default_factory=dict)
+    labels: dict[int, Counter[Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Tally":
+        return cls(
+            {j: _count(batch.X[:, j], levels) for j, levels in batch.levels.items()},
+            {k: _count(target.codes, target.levels) for k, target in enumerate(batch.targets)},
+        )
+
+    @classmethod
+    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
+        total = cls()
+        for tally in tallies:
+            for mine, theirs in ((total.levels, tally.levels), (total.labels, tally.labels)):
+                for key, counts in theirs.items():
+                    mine.setdefault(key, Counter()).update(counts)
+        return total
+
+    def schema(self, layout: Layout) -> Schema:
+        """The schema of the whole table; it does not depend on how the table was cut."""
+        levels = tuple(_most_frequent(self.levels.get(j, Counter())) for j in layout.nominal)
+        classes = tuple(tuple(sorted(self.labels.get(k, ()))) for k in range(len(layout.targets)))
+        return Schema(
+            layout.features, layout.nominal, levels, layout.targets, classes,
+            layout.group, layout.id, layout.named,
+        )  # fmt: skip
+
+
+def _count(codes: np.ndarray, levels: Sequence[Any]) -> Counter[Any]:
+    counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(levels))
+    return Counter({level: int(n) for level, n in zip(levels, counts, strict=True) if n})
+
+
+def _most_frequent(counts: Counter[str]) -> tuple[str, ...]:
+    return tuple(sorted(sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]))
+
+
+def _positions(found: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
+    """Where each found level stands among the known ones, or -1; then -1 for "missing"."""
+    position = {level: k for k, level in enumerate(known)}
+    return np.array([position.get(level, -1) for level in found] + [-1], np.int32)
