@@ -99,3 +99,18 @@ class Reread(Exception):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.table = table
+
+
+def dense_rows(X: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
+    """Runs of rows in the one form that kernels are compiled for: C-ordered, float32, read-only.
+
+    Input already in that order is viewed; any other is copied a run at a time.
+    """
+    dense = isinstance(X, np.ndarray)
+    ready = dense and X.flags.c_contiguous and X.dtype == np.float32
+    step = max(1, X.shape[0] if ready else BATCH_CELLS // 8 // X.shape[1])
+    for start in range(0, X.shape[0], step):
+        rows = slice(start, start + step)
+        run = np.ascontiguousarray(X[rows] if dense else X[rows].toarray(), np.float32).view()
+        run.flags.writeable = False
+        yield rows, run

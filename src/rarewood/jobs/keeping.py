@@ -1,0 +1,95 @@
+"""The work folder: finished results under names that say exactly what they were made from."""
+
+import hashlib
+import io
+import pickle
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from rarewood import __version__
+from rarewood.errors import RarewoodError
+from rarewood.outputs import atomic
+
+_MARK = "rarewood.lock"
+
+
+class _Digest(io.RawIOBase):
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+
+    def write(self, data: Any) -> int:
+        view = data.raw() if isinstance(data, pickle.PickleBuffer) else memoryview(data)
+        self.hash.update(view)
+        return view.nbytes
+
+
+class _Fingerprinter(pickle.Pickler):
+    def persistent_id(self, value: Any) -> str | None:
+        # A large object stands for itself by a short text, so that it is not hashed each time.
+        return value.fingerprint() if hasattr(type(value), "fingerprint") else None
+
+
+def fingerprint(*values: Any) -> str:
+    """A name that differs whenever the values, or the program's version, differ."""
+    digest = _Digest()
+    pickler = _Fingerprinter(digest, protocol=5)
+    pickler.fast = True  # no memo: equal values give equal bytes, shared or not
+    pickler.dump((__version__, values))
+    return digest.hash.hexdigest()[:32]
+
+
+def stamps(files: Iterable[str | Path]) -> list[tuple[str, int, int, int]]:
+    """What changes when a file is edited or replaced."""
+    found = [(Path(file).resolve(), Path(file).stat()) for file in files]
+    return [(str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in found]
+
+
+def run_once(path: Path, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return the result kept at `path`, or work it out and keep it there."""
+    try:
+        return pickle.loads(path.read_bytes())
+    except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+        pass
+    result = function(*arguments)
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        pickle.dump(result, file, protocol=5)
+    return result
+
+
+def bytes_in(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("[!.]*") if file.is_file())
+
+
+class WorkFolder:
+    """A folder that one run at a time owns. Results made from other input are dropped."""
+
+    def __init__(self, root: Path, inputs: Iterable[str | Path]) -> None:
+        from filelock import FileLock, Timeout
+
+        self.root = root.resolve()
+        self.path = self.root / fingerprint(stamps(inputs))
+        if self.root.exists() and any(self.root.iterdir()) and not (self.root / _MARK).exists():
+            raise RarewoodError(f"{root} holds other files; move it or choose a --work-dir")
+        # Results are pickles, so nobody else may put files here.
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._lock = FileLock(self.root / f".{_MARK}")
+        try:
+            (self.root / _MARK).touch()
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            raise RarewoodError(
+                f"another run is using {root}; wait for it, or choose another output"
+            ) from None
+        for folder in self.root.iterdir():
+            if folder.is_dir() and folder != self.path:
+                shutil.rmtree(folder, ignore_errors=True)
+        self.path.mkdir(exist_ok=True)
+        for unfinished in self.path.rglob(".*.part"):
+            unfinished.unlink(missing_ok=True)
+
+    def close(self, *, keep: bool) -> None:
+        if not keep:
+            shutil.rmtree(self.root, ignore_errors=True)
+        self._lock.release()

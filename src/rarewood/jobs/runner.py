@@ -1,0 +1,206 @@
+"""Run lists of pure tasks, in the same way on threads and on a cluster."""
+
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeAlias, TypeVar
+
+from rarewood.errors import RarewoodError
+from rarewood.jobs.cluster import Cluster
+from rarewood.jobs.keeping import WorkFolder, bytes_in, fingerprint, run_once
+from rarewood.jobs.resources import (
+    PROGRAM_BYTES,
+    format_bytes,
+    granted_cpus,
+    granted_memory,
+    parse_bytes,
+)
+
+T = TypeVar("T")
+
+# Called with a stage's title, its finished tasks and its number of tasks.
+Progress: TypeAlias = Callable[[str, int, int], None]
+
+# A refused job leaves its work folder behind only if it holds more than this.
+_WORTH_KEEPING = 100_000_000
+
+
+class Runner:
+    """Decides where and how many at a time tasks run; never what they return.
+
+    With a `folder`, finished results are kept there until the runner closes without an error, and
+    a later runner over the same `inputs` (files) reuses them. `Runner(1)` runs tasks inline.
+    """
+
+    def __init__(
+        self,
+        n_jobs: int | None = None,
+        memory: int | str | None = None,
+        scheduler: Any = None,
+        folder: str | Path | None = None,
+        progress: Progress | None = None,
+        inputs: Iterable[str | Path] = (),
+    ) -> None:
+        if n_jobs == 0:
+            raise RarewoodError("the number of jobs cannot be 0")
+        n_jobs = -1 if n_jobs is None else n_jobs
+        self.n_workers = n_jobs if n_jobs > 0 else max(1, granted_cpus() + 1 + n_jobs)
+        self.held = 0  # bytes that stay in this process between stages
+        self._limit = None if memory is None else parse_bytes(memory)
+        self._progress = progress or (lambda title, done, total: None)
+        self._cleanup = ExitStack()
+        self._remote = scheduler is not None
+        self._cluster: Cluster | None = None
+        self._work = None if folder is None else WorkFolder(Path(folder), inputs)
+        if self._remote:
+            try:
+                self._connect(scheduler)
+            except BaseException as error:
+                self.__exit__(type(error), error, None)
+                raise
+
+    def _connect(self, scheduler: Any) -> None:
+        self._cluster = Cluster(scheduler, str(self.folder))
+        self._cleanup.callback(self._cluster.close)
+        self._progress("Waiting for a worker", 0, 1)
+        self._cluster.wait_for_worker()
+        self._progress("Waiting for a worker", 1, 1)
+        self.require_files(())
+        self.n_workers = max(1, sum(worker["nthreads"] for worker in self._cluster.workers()))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._cleanup.close()
+        if self._work:
+            refused = isinstance(error, RarewoodError) and bytes_in(self.folder) < _WORTH_KEEPING
+            self._work.close(keep=error is not None and not refused)
+
+    @cached_property
+    def memory(self) -> int:
+        """The budget of the whole process, in bytes."""
+        return self._limit or PROGRAM_BYTES + granted_memory() * 3 // 4
+
+    @property
+    def room(self) -> int:
+        """What the budget leaves for running tasks."""
+        return self.memory - PROGRAM_BYTES - self.held
+
+    @property
+    def shares_memory(self) -> bool:
+        """Whether tasks run in this process, so that they can be handed arrays for nothing."""
+        return not self._remote
+
+    @property
+    def resumable(self) -> bool:
+        return self._work is not None
+
+    @cached_property
+    def folder(self) -> Path:
+        """Where tasks may put files. Workers are likelier to share the current folder than /tmp."""
+        if self._work:
+            return self._work.path
+        scratch = tempfile.TemporaryDirectory(
+            prefix="rarewood-", dir="." if self._remote else None, ignore_cleanup_errors=True
+        )
+        return Path(self._cleanup.enter_context(scratch)).resolve()
+
+    def require_files(self, files: Sequence[str]) -> None:
+        """Refuse at once if some worker cannot read these files."""
+        if self._cluster:
+            self._cluster.require_files(files)
+
+    def slots(self, title: str, task_bytes: int, result_bytes: int = 0) -> int:
+        """How many such tasks fit the budget at once. Refuses the job if not even one does."""
+        if self._cluster:
+            slots = self._cluster.slots(task_bytes, self._limit) if self._cluster.workers() else 1
+        elif task_bytes + result_bytes < 1 << 22 and self._limit is None:
+            slots = self.n_workers
+        else:
+            slots = min(self.n_workers, (self.room - result_bytes) // max(task_bytes, 1))
+        if slots < 1:
+            least = format_bytes(PROGRAM_BYTES + self.held + task_bytes + result_bytes)
+            where = " on a worker" if self._cluster else ""
+            raise RarewoodError(
+                f"{title.lower()} needs {least} of memory{where}, more than is allowed; "
+                f"pass --memory {least} or more"
+                + (", or more --partitions" if "trees" in title else "")
+            )
+        return slots
+
+    def map(
+        self,
+        title: str,
+        function: Callable[..., T],
+        arguments: Sequence[tuple[Any, ...]],
+        task_bytes: int = 0,
+        result_bytes: int = 0,
+        keep: bool = True,
+    ) -> list[T]:
+        """The result of `function` on each tuple of arguments, in order.
+
+        `task_bytes` is one task's peak memory and `result_bytes` the size of all the results.
+        """
+        calls = [(function, *each) for each in arguments]
+        if keep and self._work:
+            calls = [(run_once, self.folder / fingerprint(call), *call) for call in calls]
+        slots = self.slots(title, task_bytes, result_bytes)
+        # A cluster gets every task at once, for workers yet to join, unless memory is short.
+        short = self._remote and slots < self.slots(title, 0)
+        return list(self._run(title, calls, slots, slots if short else len(calls)))
+
+    def stream(
+        self,
+        title: str,
+        function: Callable[..., T],
+        arguments: Sequence[tuple[Any, ...]],
+        task_bytes: int = 0,
+    ) -> Iterator[T]:
+        """Like `map`, but only a few results exist at a time, and none is kept for resuming."""
+        slots = self.slots(title, task_bytes)
+        return self._run(title, [(function, *each) for each in arguments], slots, slots + 1)
+
+    def _run(self, title: str, calls: Sequence[Any], slots: int, ahead: int) -> Iterator[Any]:
+        self._progress(title, 0, len(calls))
+        if self._cluster:
+            results = _in_order(self._cluster.submit, self._cluster.result, calls, ahead)
+        elif slots == 1 or len(calls) == 1:
+            results = (function(*arguments) for function, *arguments in calls)
+        else:
+            results = _on_threads(calls, slots, ahead)
+        for done, result in enumerate(results, 1):
+            self._progress(title, done, len(calls))
+            yield result
+
+
+def _on_threads(calls: Sequence[Any], n_threads: int, ahead: int) -> Iterator[Any]:
+    pool = ThreadPoolExecutor(n_threads, "rarewood")
+    interrupted = False
+    try:
+        yield from _in_order(pool.submit, Future.result, calls, ahead)
+    except KeyboardInterrupt:
+        interrupted = True
+        raise
+    finally:
+        pool.shutdown(wait=not interrupted)
+
+
+def _in_order(
+    submit: Callable[..., Any], result: Callable[[Any], Any], calls: Sequence[Any], ahead: int
+) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    try:
+        for call in calls:
+            if len(pending) >= ahead:
+                yield result(pending.popleft())
+            pending.append(submit(*call))
+        while pending:
+            yield result(pending.popleft())
+    finally:
+        for future in pending:
+            future.cancel()
