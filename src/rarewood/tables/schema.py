@@ -10,9 +10,12 @@ import numpy as np
 from rarewood.errors import RarewoodError
 from rarewood.plain import Plain, require
 from rarewood.tables.batch import Batch, Layout, Matrix
+from rarewood.tables.limits import MAX_CLASSES, MAX_DISTINCT_LEVELS
+from rarewood.tables.spelling import MISSING_NUMBER, Spelt, classes_of, label_key
 
 # One byte a cell leaves room for this many levels and for "missing", which rarer levels join.
 MAX_LEVELS = 254
+_UNKNOWN = -2
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,8 @@ class Schema(Plain, kind="schema"):
         """Class codes, int32 (n_rows, n_targets); -1 where the label is missing."""
         y = np.empty((len(batch), len(self.targets)), np.int32)
         for k, (target, classes) in enumerate(zip(batch.targets, self.classes, strict=True)):
-            y[:, k] = _positions(target.levels, classes)[target.codes]
-            for code in target.codes[(y[:, k] < 0) & (target.codes >= 0)][:1]:
+            y[:, k] = _class_positions(target.levels, classes)[target.codes]
+            for code in target.codes[y[:, k] == _UNKNOWN][:1]:
                 raise RarewoodError(
                     f"label {target.levels[code]!r} in column {self.targets[k]!r} is not one of "
                     f"the model's classes: {', '.join(map(str, classes[:20]))}"
@@ -88,16 +91,35 @@ class Tally:
             for mine, theirs in ((total.levels, tally.levels), (total.labels, tally.labels)):
                 for key, counts in theirs.items():
                     mine.setdefault(key, Counter()).update(counts)
+                    if len(mine[key]) > MAX_DISTINCT_LEVELS:
+                        column = "the label" if mine is total.labels else f"feature {key + 1}"
+                        raise RarewoodError(
+                            f"{column} has over {MAX_DISTINCT_LEVELS:,} different values, the "
+                            "limit for categories; leave the column out with --ignore"
+                        )
         return total
 
     def schema(self, layout: Layout) -> Schema:
         """The schema of the whole table; it does not depend on how the table was cut."""
         levels = tuple(_most_frequent(self.levels.get(j, Counter())) for j in layout.nominal)
-        classes = tuple(tuple(sorted(self.labels.get(k, ()))) for k in range(len(layout.targets)))
+        classes = tuple(
+            classes_of(self.labels.get(k, Counter())) for k in range(len(layout.targets))
+        )
+        for name, found in zip(layout.targets, classes, strict=True):
+            check_classes(name, found)
         return Schema(
             layout.features, layout.nominal, levels, layout.targets, classes,
             layout.group, layout.id, layout.named,
         )  # fmt: skip
+
+
+def check_classes(name: str, classes: Sequence[Any]) -> None:
+    """Refuse a label column with more classes than any classification task has."""
+    if len(classes) > MAX_CLASSES:
+        raise RarewoodError(
+            f"column {name!r} has {len(classes):,} different labels and the limit is "
+            f"{MAX_CLASSES:,} classes; if it is not the label, name the right column with --label"
+        )
 
 
 def _count(codes: np.ndarray, levels: Sequence[Any]) -> Counter[Any]:
@@ -113,3 +135,14 @@ def _positions(found: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
     """Where each found level stands among the known ones, or -1; then -1 for "missing"."""
     position = {level: k for k, level in enumerate(known)}
     return np.array([position.get(level, -1) for level in found] + [-1], np.int32)
+
+
+def _class_positions(found: Sequence[Any], classes: Sequence[Any]) -> np.ndarray:
+    """As `_positions`, but in any spelling, and with `_UNKNOWN` for a label that is no class."""
+    positions = _positions(found, classes)
+    if (positions[:-1] < 0).any():
+        by_key = {label_key(name): k for k, name in enumerate(classes)}
+        for at in np.flatnonzero(positions[:-1] < 0):
+            missing = isinstance(found[at], Spelt) and found[at] in MISSING_NUMBER
+            positions[at] = by_key.get(label_key(found[at]), -1 if missing else _UNKNOWN)
+    return positions

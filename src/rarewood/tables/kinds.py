@@ -1,0 +1,105 @@
+"""What a column holds, judged from its type, its name and its first rows."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from rarewood.tables.columns import factorise, is_numeric, is_text, numbers, parse_number
+from rarewood.tables.roles import ROW_NAMES, Kind
+from rarewood.tables.spelling import MISSING
+
+SAMPLE_ROWS = 2_000
+# Whole numbers of no more kinds than this may be codes, as chromosomes are beside X and Y.
+MAX_CODES = 64
+
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|index|row|rowid|identifier))|.*[a-z](Id|ID)")
+_DATE = re.compile(
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:\d\d.*)?"
+)
+
+
+def kind_of_type(kind: pa.DataType) -> Kind | None:
+    """The kind that an Arrow type settles, or None for text."""
+    if is_text(kind):
+        return None
+    if pa.types.is_dictionary(kind):
+        return Kind.NOMINAL
+    if is_numeric(kind) or kind in (pa.bool_(), pa.null()) or pa.types.is_decimal(kind):
+        return Kind.NUMBER
+    return Kind.DATE if pa.types.is_temporal(kind) else Kind.OTHER
+
+
+def kind_of_text(column: pa.Array, decimal: str = ".", typed: bool = False) -> Kind:
+    """Judge cells of text. Where the source could have held numbers (`typed`), "1" is a level."""
+    values, codes = factorise(column)
+    counts = np.bincount(codes, minlength=len(values)).tolist()
+    cells = [(text.strip(), n) for text, n in zip(values, counts, strict=True) if text and n]
+    cells = [(text, n) for text, n in cells if text not in MISSING]
+    parsed = [parse_number(text, decimal) for text, _ in cells]
+    found = np.array([value for value in parsed if value is not None])
+    n_cells = sum(n for _, n in cells)
+    n_words = sum(n for (_, n), value in zip(cells, parsed, strict=True) if value is None)
+    if not n_words and not typed:
+        return Kind.NUMBER
+    # A stray word among measurements is a mistake to report, not a reason to call them categories.
+    if 2 * n_words < n_cells and not could_be_codes(found) and not (typed and n_words):
+        return Kind.NUMBER
+    if cells and all(_DATE.fullmatch(text) for text, _ in cells):
+        return Kind.DATE
+    if n_cells >= 8 and len(cells) >= (0.95 if n_cells >= 50 else 1) * n_cells:
+        return Kind.IDENTIFIER
+    return Kind.NOMINAL
+
+
+def could_be_codes(values: np.ndarray) -> bool:
+    distinct = np.unique(values[np.isfinite(values)])
+    return len(distinct) <= MAX_CODES and bool((distinct == np.round(distinct)).all())
+
+
+def identifier_candidates(names: Sequence[str]) -> list[int]:
+    """The columns worth showing to `is_identifier`."""
+    return [j for j, name in enumerate(names) if j == 0 or _named_as_id(name)]
+
+
+def is_identifier(name: str, values: np.ndarray, first: bool) -> bool:
+    """Whether numbers only tell rows apart. In a table sorted by class they would give it away."""
+    if name in ROW_NAMES and (first or name):
+        return True
+    if len(values) < 8 or not (values == np.round(values)).all():
+        return False
+    if _named_as_id(name):
+        return len(np.unique(values)) == len(values)
+    return (
+        first and len(values) >= 20 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    )
+
+
+def _named_as_id(name: str) -> bool:
+    return name in ROW_NAMES or _ID_NAME.fullmatch(name) is not None
+
+
+def kinds_of_typed(schema: pa.Schema, sample: pa.Table, numbered_rows: bool) -> list[Kind]:
+    """Judge typed columns. `sample` has the first rows of at least `columns_to_sample`."""
+    types, names = schema.types, schema.names
+    by_type = {kind.id: kind_of_type(kind) for kind in {kind.id: kind for kind in types}.values()}
+    kinds = [
+        by_type[kind.id] or kind_of_text(sample.column(name).combine_chunks(), typed=True)
+        for name, kind in zip(names, types, strict=True)
+    ]
+    for j in identifier_candidates(names):
+        if names[j] in ROW_NAMES:
+            kinds[j] = Kind.IDENTIFIER
+        elif is_numeric(types[j]):
+            values = numbers(sample.column(names[j]).combine_chunks(), names[j])
+            if is_identifier(names[j], values, first=j == 0 and numbered_rows):
+                kinds[j] = Kind.IDENTIFIER
+    return kinds
+
+
+def columns_to_sample(schema: pa.Schema) -> list[str]:
+    """The typed columns whose kind depends on their values."""
+    names, candidates = schema.names, set(identifier_candidates(schema.names))
+    text = {pa.string().id, pa.large_string().id, pa.string_view().id}
+    return [names[j] for j, kind in enumerate(schema.types) if kind.id in text or j in candidates]
