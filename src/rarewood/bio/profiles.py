@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from rarewood.bio.sequences.fasta import parse_fasta
+from rarewood.bio.sequences.letters import ALPHABETS
 from rarewood.errors import RarewoodError
 
-AMINO_ACIDS = "ARNDCQEGHILKMFPSTWYV"
+AMINO_ACIDS = ALPHABETS["protein"]
 UNKNOWN = len(AMINO_ACIDS)  # the code of any other letter, and of a gap
 
 MATRIX_SUFFIXES = (".pssm", ".ascii_pssm", ".mat")
@@ -31,7 +33,8 @@ _CODES[list(AMINO_ACIDS.encode())] = np.arange(UNKNOWN)
 _MATRIX_ROW = re.compile(r"\s*(\d+)\s+([A-Za-z*])(?![A-Za-z])(.*)")
 # Older matrices have columns three wide, so that "-9-10" is two numbers.
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?![^\s-])|\S+")
-_ANNOTATIONS = ("ss_pred", "ss_conf", "ss_dssp", "sa_dssp", "aa_pred", "aa_dssp")  # HH-suite's
+# HH-suite's records of predicted and observed states, which are not sequences.
+_ANNOTATION = re.compile(r"^>(?:ss|sa|aa)_(?:pred|conf|dssp)\b.*\n[^>]*", re.MULTILINE)
 
 AnyPath = str | os.PathLike[str]
 
@@ -141,11 +144,14 @@ def read_alignment(path: AnyPath, query: str | None = None) -> Profile:
 
 def _alignment_rows(path: AnyPath) -> tuple[list[str], bool]:
     """Upper-case rows of one length with "-" for gaps, and whether the file names its rows."""
-    lines = [line.rstrip(" \t\0") for line in read_text(path).splitlines()]
-    lines = [line for line in lines if line and not line.startswith(("#", "//"))]
-    if any(line.lstrip().startswith(">") for line in lines[:1]):
-        rows, named = _records(lines), True
-    elif any(len(line.split()) > 1 for line in lines[:1]):
+    # Blanking keeps the line numbers. MMseqs2 ends its alignments with a null byte.
+    text = _ANNOTATION.sub(lambda found: "\n" * found[0].count("\n"), read_text(path).rstrip("\0"))
+    lines = [
+        line for line in text.splitlines() if line.strip() and not line.startswith(("#", "//"))
+    ]
+    if re.search(r"^[ \t]*>", text, re.MULTILINE):
+        rows, named = [record.letters for record in parse_fasta(text.splitlines(), str(path))], True
+    elif lines and len(lines[0].split()) > 1:
         rows, named = _interleaved(lines), True
     else:
         rows, named = [line.strip() for line in lines], False
@@ -162,17 +168,6 @@ def _alignment_rows(path: AnyPath) -> tuple[list[str], bool]:
                 f"{len(rows[0])}; the file is cut short, or its sequences are not aligned"
             )
     return [row.upper().replace(".", "-").replace("*", "-") for row in rows], named
-
-
-def _records(lines: list[str]) -> list[str]:
-    """The sequences of FASTA-like records, less HH-suite's rows of annotation."""
-    records: list[tuple[str, list[str]]] = []
-    for line in map(str.strip, lines):
-        if line.startswith(">"):
-            records.append((line[1:], []))
-        else:
-            records[-1][1].extend(line.split())
-    return ["".join(pieces) for name, pieces in records if not name.startswith(_ANNOTATIONS)]
 
 
 def _interleaved(lines: list[str]) -> list[str]:

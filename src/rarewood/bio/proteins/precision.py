@@ -1,0 +1,42 @@
+"""CASP's measure of a contact map: how many of its most confident pairs are right."""
+
+import numpy as np
+
+from rarewood.bio.proteins.chain import MAX_LENGTH, MIN_SEPARATION
+
+# The separations of each range, both ends included.
+RANGES = {"short": (MIN_SEPARATION, 11), "medium": (12, 23), "long": (24, MAX_LENGTH)}
+# A list holds the L / divisor best pairs of a chain with L observed residues.
+DIVISORS = {"top_l": 1, "top_l2": 2, "top_l5": 5}
+KEYS = tuple(f"{span}_{top}" for span in RANGES for top in DIVISORS)
+
+
+def top_precisions(
+    separation: np.ndarray, score: np.ndarray, contact: np.ndarray, length: int
+) -> np.ndarray:
+    """One chain's precisions in the order of `KEYS`; NaN for a range in which it has no pair."""
+    precisions = []
+    for low, high in RANGES.values():
+        inside = (separation >= low) & (separation <= high)
+        for divisor in DIVISORS.values():
+            precisions.append(_precision(score[inside], contact[inside], length // divisor))
+    return np.array(precisions)
+
+
+def _precision(score: np.ndarray, contact: np.ndarray, size: int) -> float:
+    if not len(score):
+        return np.nan
+    size = min(max(size, 1), len(score))
+    cut = np.partition(score, -size)[-size]
+    above = score > cut
+    # Pairs that tie for the last places share them, so the order of the rows does not matter.
+    return (contact[above].sum() + (size - above.sum()) * contact[score == cut].mean()) / size
+
+
+def mean_precisions(by_chain: np.ndarray) -> dict[str, float | None]:
+    """The mean over the chains that have each range, from rows of `top_precisions`."""
+    present = (column[~np.isnan(column)] for column in by_chain.T)
+    return {
+        key: float(column.mean()) if len(column) else None
+        for key, column in zip(KEYS, present, strict=True)
+    }
