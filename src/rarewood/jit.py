@@ -20,9 +20,22 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         return numba.njit(function, **_OPTIONS, **options)
 
 
+def bare_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that allocates nothing, and so need not count references to its arrays.
+
+    Counting is atomic: threads that hand one array to small helpers would queue up on it.
+    """
+    return kernel(function, _nrt=False)
+
+
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small helper that only kernels call."""
     return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def bare_inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a helper of bare kernels."""
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 
 
 @intrinsic
@@ -48,3 +61,17 @@ def lowest_bit(_context: Any, word: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(1))
 
     return types.uint64(types.uint64), emit
+
+
+@intrinsic
+def nonzero_bits(_context: Any, array: Any, index: Any) -> Any:
+    """A bit for each of the 32 uint32 elements from `index` on, set where it is not zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        lanes = ir.VectorType(ir.IntType(32), 32)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), lanes.as_pointer())
+        flags = builder.icmp_unsigned("!=", builder.load(address, align=4), lanes(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(32)), ir.IntType(64))
+
+    return types.uint64(array, index), emit

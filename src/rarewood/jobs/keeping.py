@@ -1,16 +1,21 @@
 """The work folder: finished results under names that say exactly what they were made from."""
 
+import functools
 import hashlib
 import io
+import os
 import pickle
 import shutil
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from rarewood import __version__
 from rarewood.errors import RarewoodError
 from rarewood.outputs import atomic
+
+T = TypeVar("T")
 
 _MARK = "rarewood.lock"
 
@@ -58,6 +63,31 @@ def run_once(path: Path, function: Callable[..., Any], *arguments: Any) -> Any:
     return result
 
 
+@dataclass(frozen=True)
+class Shared(Generic[T]):
+    """A value that many tasks use: the value itself, or a file that each worker reads once."""
+
+    name: str
+    value: T | None
+    path: Path | None = None
+
+    @classmethod
+    def on_disk(cls, value: T, path: Path) -> "Shared[T]":
+        run_once(path, lambda: value)
+        return cls(path.name, None, path)
+
+    def fingerprint(self) -> str:
+        return self.name
+
+    def get(self) -> T:
+        return self.value if self.path is None else _read_shared(self.path)  # type: ignore[return-value]
+
+
+@functools.lru_cache(maxsize=1)
+def _read_shared(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())
+
+
 def bytes_in(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("[!.]*") if file.is_file())
 
@@ -74,6 +104,8 @@ class WorkFolder:
             raise RarewoodError(f"{root} holds other files; move it or choose a --work-dir")
         # Results are pickles, so nobody else may put files here.
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if hasattr(os, "getuid") and self.root.stat().st_uid != os.getuid():
+            raise RarewoodError(f"{root} belongs to another user; choose another --work-dir")
         self._lock = FileLock(self.root / f".{_MARK}")
         try:
             (self.root / _MARK).touch()

@@ -4,10 +4,14 @@ import functools
 import os
 import re
 import shutil
+import sys
+import threading
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
+from threadpoolctl import ThreadpoolController
 
 from rarewood.errors import RarewoodError
 
@@ -43,8 +47,8 @@ def granted_cpus() -> int:
 def granted_memory() -> int:
     """The bytes that this process could still take without swapping or being killed."""
     free = psutil.virtual_memory().available
-    if _memory_limit() is not None:
-        free = min(free, _memory_limit() - psutil.Process().memory_info().rss)  # type: ignore[operator]
+    if limit := _memory_limit():
+        free = min(free, limit - psutil.Process().memory_info().rss)
     return int(max(free, 0))
 
 
@@ -80,3 +84,30 @@ def require_disk(folder: Path, needed: float, done: float = 0) -> None:
             f"this job needs about {format_bytes(needed - done)} of disk in {folder}, which has "
             f"{format_bytes(free)} free; make room or choose another folder with --work-dir"
         )
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Looking for libraries is slow, and only an import can bring a new one."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_lock, _blas_limit = threading.Lock(), ExitStack()
+_blas_users: set[object] = set()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Tasks supply the parallelism. The limit is process-wide, so its last user lifts it."""
+    user = object()
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_thread_pools(len(sys.modules)).limit(limits=1))
+        _blas_users.add(user)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users.remove(user)
+            if not _blas_users:
+                _blas_limit.close()

@@ -1,6 +1,8 @@
 """Run lists of pure tasks, in the same way on threads and on a cluster."""
 
+import operator
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,18 +13,19 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 from rarewood.errors import RarewoodError
 from rarewood.jobs.cluster import Cluster
-from rarewood.jobs.keeping import WorkFolder, bytes_in, fingerprint, run_once
+from rarewood.jobs.keeping import Shared, WorkFolder, bytes_in, fingerprint, run_once
 from rarewood.jobs.resources import (
     PROGRAM_BYTES,
     format_bytes,
     granted_cpus,
     granted_memory,
+    one_blas_thread,
     parse_bytes,
 )
 
 T = TypeVar("T")
 
-# Called with a stage's title, its finished tasks and its number of tasks.
+# Called with a stage's title, its finished tasks and its number of tasks (0 until that is known).
 Progress: TypeAlias = Callable[[str, int, int], None]
 
 # A refused job leaves its work folder behind only if it holds more than this.
@@ -49,6 +52,7 @@ class Runner:
             raise RarewoodError("the number of jobs cannot be 0")
         n_jobs = -1 if n_jobs is None else n_jobs
         self.n_workers = n_jobs if n_jobs > 0 else max(1, granted_cpus() + 1 + n_jobs)
+        self.started = time.monotonic()  # time limits count from here
         self.held = 0  # bytes that stay in this process between stages
         self._limit = None if memory is None else parse_bytes(memory)
         self._progress = progress or (lambda title, done, total: None)
@@ -73,6 +77,7 @@ class Runner:
         self.n_workers = max(1, sum(worker["nthreads"] for worker in self._cluster.workers()))
 
     def __enter__(self) -> Self:
+        self._cleanup.enter_context(one_blas_thread())
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
@@ -146,39 +151,58 @@ class Runner:
 
         `task_bytes` is one task's peak memory and `result_bytes` the size of all the results.
         """
-        calls = [(function, *each) for each in arguments]
-        if keep and self._work:
-            calls = [(run_once, self.folder / fingerprint(call), *call) for call in calls]
         slots = self.slots(title, task_bytes, result_bytes)
         # A cluster gets every task at once, for workers yet to join, unless memory is short.
         short = self._remote and slots < self.slots(title, 0)
-        return list(self._run(title, calls, slots, slots if short else len(calls)))
+        ahead = slots if short else len(arguments)
+        return list(self._run(title, function, arguments, slots, ahead, keep))
 
     def stream(
         self,
         title: str,
         function: Callable[..., T],
-        arguments: Sequence[tuple[Any, ...]],
+        arguments: Iterable[tuple[Any, ...]],
         task_bytes: int = 0,
+        keep: bool = False,
     ) -> Iterator[T]:
-        """Like `map`, but only a few results exist at a time, and none is kept for resuming."""
+        """Like `map`, but only a few arguments and results exist at a time."""
         slots = self.slots(title, task_bytes)
-        return self._run(title, [(function, *each) for each in arguments], slots, slots + 1)
+        return self._run(title, function, arguments, slots, slots + 1, keep)
 
-    def _run(self, title: str, calls: Sequence[Any], slots: int, ahead: int) -> Iterator[Any]:
-        self._progress(title, 0, len(calls))
+    def share(self, value: T) -> Shared[T]:
+        """Wrap a large argument of many tasks, so that it is hashed once and sent as a path."""
+        name = fingerprint(value) if self._work or self._remote else ""
+        return Shared.on_disk(value, self.folder / name) if self._remote else Shared(name, value)
+
+    def _run(
+        self,
+        title: str,
+        function: Any,
+        arguments: Iterable[Any],
+        slots: int,
+        ahead: int,
+        keep: bool,
+    ) -> Iterator[Any]:
+        total = operator.length_hint(arguments)
+        calls: Iterable[Any] = ((function, *each) for each in arguments)
+        if keep and self._work:
+            calls = ((run_once, self.folder / fingerprint(call), *call) for call in calls)
+        self._progress(title, 0, total)
         if self._cluster:
             results = _in_order(self._cluster.submit, self._cluster.result, calls, ahead)
-        elif slots == 1 or len(calls) == 1:
-            results = (function(*arguments) for function, *arguments in calls)
+        elif slots == 1 or total == 1:
+            results = (task(*each) for task, *each in calls)
         else:
             results = _on_threads(calls, slots, ahead)
+        done = 0
         for done, result in enumerate(results, 1):
-            self._progress(title, done, len(calls))
+            self._progress(title, done, total)
             yield result
+        if not total:
+            self._progress(title, done, done)
 
 
-def _on_threads(calls: Sequence[Any], n_threads: int, ahead: int) -> Iterator[Any]:
+def _on_threads(calls: Iterable[Any], n_threads: int, ahead: int) -> Iterator[Any]:
     pool = ThreadPoolExecutor(n_threads, "rarewood")
     interrupted = False
     try:
@@ -191,7 +215,7 @@ def _on_threads(calls: Sequence[Any], n_threads: int, ahead: int) -> Iterator[An
 
 
 def _in_order(
-    submit: Callable[..., Any], result: Callable[[Any], Any], calls: Sequence[Any], ahead: int
+    submit: Callable[..., Any], result: Callable[[Any], Any], calls: Iterable[Any], ahead: int
 ) -> Iterator[Any]:
     pending: deque[Any] = deque()
     try:

@@ -1,0 +1,232 @@
+"""What the classifiers share: reading input, one head a label, predicting and saving."""
+
+import os
+import warnings
+from numbers import Integral
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from rarewood.errors import RarewoodError
+from rarewood.jobs.runner import Runner
+from rarewood.plain import pack
+from rarewood.predictors.applying import apply_model
+from rarewood.predictors.file import write_model
+from rarewood.predictors.model import Constant, Head, Model
+from rarewood.scoring.metrics import Goal
+from rarewood.scoring.validation import conclude
+from rarewood.store.ingest import ingest
+from rarewood.store.training import summarise
+from rarewood.store.view import View
+from rarewood.tables.batch import Table
+from rarewood.tables.opening import is_path, open_table
+
+# Parameters that say where a job runs. They never change the model, and are not saved with it.
+_PLACEMENT = ("n_jobs", "memory", "scheduler", "work_dir")
+
+
+class RarewoodEstimator(BaseEstimator):
+    """An estimator that reads any table into a store, on threads or on a cluster."""
+
+    n_jobs: int | None
+    memory: int | str | None
+    scheduler: Any
+    work_dir: str | os.PathLike[str] | None
+    random_state: Any
+
+    def seed(self) -> int:
+        """The whole number from which all of one fit's randomness follows."""
+        if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _open_training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Table:
+        if y is None and not (is_path(X) or isinstance(X, Table)):
+            raise RarewoodError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if getattr(y, "shape", ())[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return open_table(X, y, groups=groups, weights=sample_weight)
+
+    def _runner(self, table: Table) -> Runner:
+        folder = None if self.work_dir is None else Path(self.work_dir) / "rarewood.work"
+        return Runner(self.n_jobs, self.memory, self.scheduler, folder, inputs=table.files)
+
+    def __sklearn_clone__(self) -> Self:
+        """A Dask client is a live connection: clones share it."""
+        scheduler, self.scheduler = self.scheduler, None
+        try:
+            return super().__sklearn_clone__().set_params(scheduler=scheduler)
+        finally:
+            self.scheduler = scheduler
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+
+class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
+    """Base of the classifiers. A subclass names its `method` and supplies `_learn`.
+
+    Fitted attributes that describe one label are lists of them for multi-label targets.
+    """
+
+    method: ClassVar[str]
+    metric: str
+    threshold: float | str
+    pos_label: Any
+
+    def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train, calibrate, choose the threshold and validate.
+
+        `X` is an array, a sparse matrix, a data frame, or a path or glob; with files or a frame,
+        `y`, `sample_weight` and `groups` may name its columns. Rows of one group are always held
+        out together.
+        """
+        Goal(self.metric, self.threshold)  # refused before any reading
+        table = self._open_training(X, y, sample_weight, groups)
+        with self._runner(table) as runner:
+            view = ingest(table, runner, self.seed())
+            return self.adopt(self.train(view, runner, table.layout.notes))
+
+    def train(self, view: View, runner: Runner, notes: Any = (), encoder: Any = None) -> Model:
+        """The model of a view of an ingested table, which leaves the estimator as it is."""
+        schema = view.schema
+        if len(schema.targets) == 1 and len(schema.classes[0]) < 2:
+            raise RarewoodError(
+                f"all {view.n_rows:,} labelled rows have one class, {schema.classes[0][0]!r}, in "
+                f"column {schema.targets[0]!r}; training needs two"
+            )
+        heads = []
+        for own in map(view.target, range(len(schema.targets))):
+            goal = Goal(self.metric, self.threshold, self.positive_class(own))
+            if np.count_nonzero(own.counts) > 1:
+                heads.append(self._learn(own, goal, runner))
+            else:
+                shares = Constant((own.counts + 1e-9) / (own.counts + 1e-9).sum())
+                goal = Goal(self.metric, 0.5, goal.positive)
+                heads.append(conclude(own, shares, None, goal, "none"))
+        parameters = {
+            name: pack(value)
+            for name, value in self.get_params(deep=False).items()
+            if name not in _PLACEMENT and _is_plain(value)
+        }
+        parameters["random_state"] = view.seed
+        packed = None if encoder is None else pack(encoder)
+        return Model(self.method, parameters, schema, tuple(heads), summarise(view, notes), packed)
+
+    def positive_class(self, view: View) -> int:
+        """`pos_label`; else the rarest class of the whole table, or "present" for a label."""
+        classes = view.schema.classes[view.column]
+        if len(view.schema.targets) > 1:
+            return len(classes) - 1
+        if self.pos_label is None:
+            counts = (View(view.store) if view.filters else view).counts
+            return len(counts) - 1 - int(np.where(counts, counts, np.inf)[::-1].argmin())
+        for matches in (
+            [label == self.pos_label for label in classes],
+            [str(label).casefold() == str(self.pos_label).casefold() for label in classes],
+        ):
+            if any(matches):
+                return matches.index(True)
+        raise RarewoodError(
+            f"the positive class {self.pos_label!r} is not among the labels: "
+            + ", ".join(map(str, classes[:20]))
+        )
+
+    def adopt(self, model: Model) -> Self:
+        """Become the fitted estimator of a model."""
+        self.model_ = model
+        self.n_features_in_ = len(model.schema.names)
+        vars(self).pop("feature_names_in_", None)
+        if model.schema.named:
+            self.feature_names_in_ = np.array(model.schema.names, object)
+        self.classes_ = self._by_label([np.array(classes) for classes in model.schema.classes])
+        return self
+
+    def _by_label(self, values: list[Any]) -> Any:
+        return values[0] if len(values) == 1 else values
+
+    @property
+    def _heads(self) -> tuple[Head, ...]:
+        check_is_fitted(self, "model_")
+        return self.model_.heads
+
+    @property
+    def validation_(self) -> Any:
+        """Held-out metrics with their `scheme` and `intervals`, or the `reason` for having none."""
+        return self._by_label([head.validation for head in self._heads])
+
+    @property
+    def threshold_(self) -> Any:
+        """The probability of `pos_label_` above which it is predicted; None beyond two classes."""
+        return self._by_label([head.decision.threshold for head in self._heads])
+
+    @property
+    def pos_label_(self) -> Any:
+        pairs = zip(self._heads, self.model_.schema.classes, strict=True)
+        return self._by_label([classes[head.decision.positive] for head, classes in pairs])
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        found = [head.importances for head in self._heads if head.importances is not None]
+        if not found:
+            raise AttributeError("this model has no feature importances")
+        return np.mean(found, axis=0)
+
+    def _probabilities(self, X: Any) -> list[np.ndarray]:
+        n_heads = len(self._heads)
+        table = self._open_for_prediction(X)
+        # Rows that are already in this process are scored here, even if there is a cluster.
+        with self._runner(table) if table.files else Runner(self.n_jobs, self.memory) as runner:
+            scored = [each.probabilities for each in apply_model(self.model_, table, runner)]
+        if not scored:
+            raise RarewoodError("the table has no rows")
+        return [np.concatenate([each[k] for each in scored]) for k in range(n_heads)]
+
+    def _open_for_prediction(self, X: Any) -> Table:
+        return open_table(X, schema=self.model_.schema)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities at the real class frequencies, (n_rows, n_classes); for multi-label
+        targets, each label's probability of being present, (n_rows, n_labels)."""
+        found = self._probabilities(X)
+        return found[0] if len(found) == 1 else np.column_stack([p[:, -1] for p in found])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The labels at `threshold_`, which need not be the most probable ones."""
+        found = self._probabilities(X)
+        labels = [
+            np.array(classes)[head.decision.choose(probabilities)]
+            for head, classes, probabilities in zip(
+                self._heads, self.model_.schema.classes, found, strict=True
+            )
+        ]
+        return labels[0] if len(labels) == 1 else np.column_stack(labels)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, which `rarewood.load` and the command line read."""
+        check_is_fitted(self, "model_")
+        write_model(self.model_, path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, str | int | float | np.generic)

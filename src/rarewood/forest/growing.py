@@ -1,0 +1,148 @@
+"""Grow a forest on a view: one task for each partition, or for some of its trees."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rarewood.errors import RarewoodError
+from rarewood.forest.bags import Bags, out_of_bag
+from rarewood.forest.pool import make_pool
+from rarewood.forest.settings import ForestSettings
+from rarewood.forest.tree import Features, Grown, Limits, Work, grow_trees
+from rarewood.hashing import mixed, salt_for
+from rarewood.jobs.runner import Runner
+from rarewood.predictors.trees import SPLIT, Trees
+from rarewood.scoring.heldout import HeldOut, held_out_limits
+from rarewood.store.view import View, score_rows
+
+__all__ = ["Forest", "ForestSettings", "grow_forest"]
+
+# A task should take a few seconds at most: it is the unit of progress, of resuming and of Ctrl-C.
+_CELLS_A_TASK = 100_000_000
+_WORK_BYTES_A_ROW = 90
+_BYTES_A_SPLIT = 2 * 24  # joining the tasks' trees holds them twice
+
+
+@dataclass(frozen=True)
+class Forest:
+    trees: Trees
+    importances: np.ndarray  # float64 (n_features,): mean decrease in impurity, adding up to 1
+    salts: np.ndarray  # uint64 (n_trees,): with a row's group, tells if the tree could see it
+    bags: Bags
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {
+            "n_trees": self.bags.n_trees,
+            "n_partitions": self.bags.n_partitions,
+            "n_splits": len(self.trees.splits),
+        }
+
+    def out_of_bag(self, view: View, runner: Runner, limits: Any = None) -> HeldOut:
+        """Scores for a sample of the view, each from the trees that never saw the row's group."""
+        limits = held_out_limits(view.counts) if limits is None else limits
+        rows, scores = score_rows(view, [self._unseen_scores], limits, runner)
+        held_out = HeldOut(scores[0], rows.y, rows.share, rows.group)
+        scored = ~np.isnan(scores[0, :, 0])
+        return held_out if scored.all() else held_out[scored]
+
+    def _unseen_scores(self, X: Any, facts: np.ndarray) -> np.ndarray:
+        step = max(1, 2_000_000 // len(self.salts))
+        scores = []
+        for start in range(0, len(facts), step):
+            voters = out_of_bag(facts["group"][start : start + step].copy(), self.salts)
+            sums = self.trees.sums(X[start : start + step], voters)
+            with np.errstate(invalid="ignore"):
+                scores.append(sums / np.einsum("ij->i", sums)[:, None])
+        return np.concatenate(scores)
+
+
+def grow_forest(
+    view: View, settings: ForestSettings, runner: Runner, features: Any = None
+) -> Forest:
+    """Grow the trees on all the view's features, or on those at the positions `features`."""
+    counts = view.counts
+    if not counts.any():
+        raise RarewoodError("there are no labelled rows to grow trees on")
+    width = view.n_features if features is None else len(features)
+    bags = Bags.plan(settings, counts, width)
+    in_window = bags.widths * counts
+
+    def task_bytes(n_trees: int) -> int:
+        n_rows = np.minimum(in_window * np.where(bags.roving, n_trees, 1), counts).sum()
+        own_columns = None if features is None else width
+        return view.gather_bytes(n_rows, own_columns) + int(n_rows * _WORK_BYTES_A_ROW)
+
+    # A full-depth tree has about as many splits as its bag has rows outside the largest class.
+    n_splits = min(in_window.sum() - in_window.max(), in_window.sum() / 4) + 1
+    model_bytes = int(
+        settings.n_trees * n_splits * _BYTES_A_SPLIT / np.log2(settings.min_samples_split)
+    )
+    slots = runner.slots("Growing trees", task_bytes(1), model_bytes)
+    cells_a_tree = in_window.sum() * (settings.features_a_node(width) + 4)
+    step = max(1, int(_CELLS_A_TASK / cells_a_tree))
+    if not view.store.in_memory:
+        step = max(step, 4)  # each task reads its partition again
+    while step > 1 and slots * task_bytes(step) + model_bytes > max(runner.room, 0):
+        step //= 2
+    tasks = []
+    for partition in range(bags.n_partitions):
+        trees = bags.trees_of(partition)
+        # Enough tasks for every worker, in whole rounds.
+        rounds = -(-slots // bags.n_partitions)
+        n_tasks = min(len(trees), -(-len(trees) // (step * rounds)) * rounds)
+        for k in range(n_tasks):
+            own = trees[k * len(trees) // n_tasks : (k + 1) * len(trees) // n_tasks]
+            tasks.append((view, settings, bags, partition, own, features))
+    needed = task_bytes(max(len(task[4]) for task in tasks))
+    pieces, salts, gains = zip(
+        *runner.map("Growing trees", _grow_some, tasks, needed, model_bytes), strict=True
+    )
+    importances = np.zeros(view.n_features)
+    importances[slice(None) if features is None else features] = np.sum(gains, axis=0)
+    trees = Trees.join([piece for each in pieces for piece in each])
+    return Forest(trees, importances / (importances.sum() or 1), np.concatenate(salts), bags)
+
+
+def _grow_some(
+    view: View, settings: ForestSettings, bags: Bags, partition: int, trees: range, features: Any
+) -> tuple[list[Trees], np.ndarray, np.ndarray]:
+    windows, union = bags.windows(partition, trees)
+    rows = view.gather(union, features)
+    merge = view.store.repeated > 0.1 and view.schema.group is None and (bags.widths == 1).all()
+    pool = make_pool(rows, bags.weights, view.heaviest, bool(merge))
+    bins = rows.bins.reshape(-1)
+    del rows
+
+    binning = view.store.plan.binning
+    numbers = np.arange(view.n_features) if features is None else np.array(features, np.int64)
+    n_bins = np.diff(binning.starts)[numbers].astype(np.uint64)
+    columns = Features(
+        numbers, binning.nominal[numbers], n_bins, binning.starts[numbers], binning.edges
+    )
+    limits = Limits(
+        settings.features_a_node(len(numbers)),
+        int(settings.max_depth or 1 << 62),
+        int(settings.min_samples_split),
+        settings.criterion == "entropy",
+        settings.voting == "hard",
+    )
+    n_rows = len(pool.entries)
+    work = Work.allocate(n_rows, len(numbers), view.n_classes)
+    out = Grown.allocate(n_rows + 1 + min(n_rows * len(trees), 1 << 15), view.n_classes)
+    salts = mixed(np.array(trees), salt_for(view.seed, "trees"))
+    roots, importances = np.empty(len(trees), np.int32), np.zeros(len(numbers), np.int64)
+    pieces, done = [], 0
+    while done < len(trees):
+        out.used[:] = 0
+        n_grown = grow_trees(
+            bins, pool, windows.starts[done:], windows.widths, columns, limits, work, out,
+            salts[done:], roots[done:], importances,
+        )  # fmt: skip
+        n_splits, n_sets, n_leaves = out.used
+        splits = out.words[: 4 * n_splits].copy().view(SPLIT)
+        tables = (out.rules[:n_splits], out.sets[:n_sets], out.leaves[:n_leaves])
+        pieces.append(Trees(roots[done : done + n_grown], splits, *(t.copy() for t in tables)))
+        done += n_grown
+    return pieces, salts, importances

@@ -1,0 +1,309 @@
+# mypy: allow-untyped-defs
+"""Grow trees, depth first, into the arrays of `predictors.trees.Trees`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK, draw_bag
+from rarewood.forest.splitting import PLANE, SLOTS, impurity, tally_far, tally_near, try_feature
+from rarewood.hashing import GOLDEN, mix
+from rarewood.jit import bare_inlined, bare_kernel, prefetch
+from rarewood.predictors.trees import MISSING, SET_BYTES, SPLIT
+
+u = np.uint64
+
+_CACHE_BYTES = u(600_000)
+# The smaller child is grown first, so no more than log2(rows) nodes ever wait.
+_MOST_WAITING = 40
+IMPORTANCE_UNITS = 2.0**40
+
+
+class Features(NamedTuple):
+    """The columns of the bins that trees grow on."""
+
+    numbers: np.ndarray  # in the schema
+    nominal: np.ndarray
+    n_bins: np.ndarray  # uint64
+    edge_starts: np.ndarray
+    edges: np.ndarray
+
+
+class Limits(NamedTuple):
+    features_a_node: int
+    max_depth: int
+    min_samples_split: int
+    entropy: bool
+    hard: bool
+
+
+class Work(NamedTuple):
+    """Scratch arrays, allocated once for all of a task's trees."""
+
+    bag: np.ndarray
+    spare: np.ndarray
+    chosen: np.ndarray
+    hist: np.ndarray
+    deck: np.ndarray  # the features, shuffled as they are drawn
+    drawn: np.ndarray
+    slots: np.ndarray
+    order: np.ndarray
+    best_order: np.ndarray
+    goes_right: np.ndarray
+    sums: np.ndarray
+    present: np.ndarray  # the classes in the node
+    left: np.ndarray
+    pure_leaves: np.ndarray  # each class's leaf in this tree, which all its pure nodes share
+    waiting: np.ndarray  # start, stop and depth of a node, and the word that will point to it
+    waiting_totals: np.ndarray
+    gains: np.ndarray
+
+    @classmethod
+    def allocate(cls, n_rows: int, n_features: int, n_classes: int) -> "Work":
+        return cls(
+            *np.empty((2, n_rows + 1), u),
+            np.empty(n_rows + 1, np.uint32),
+            np.zeros(n_classes * int(PLANE), np.uint32),
+            np.empty(n_features, u),
+            *np.empty((2, SLOTS), u),
+            *np.zeros((2, 256), np.uint32),
+            np.empty(256, np.uint8),
+            np.empty((3, 256)),
+            *np.empty((2, n_classes), u),
+            np.empty(n_classes, np.int32),
+            np.empty((_MOST_WAITING, 4), np.int64),
+            np.empty((_MOST_WAITING, n_classes), u),
+            np.empty(n_features),
+        )
+
+
+class Grown(NamedTuple):
+    """Room for finished trees. `used` counts the splits, sets and leaves written so far."""
+
+    words: np.ndarray  # the splits, as int32
+    floats: np.ndarray  # the same memory, as float32
+    rules: np.ndarray
+    sets: np.ndarray
+    leaves: np.ndarray
+    used: np.ndarray
+
+    @classmethod
+    def allocate(cls, capacity: int, n_classes: int) -> "Grown":
+        words = np.empty(capacity, SPLIT).view(np.int32)
+        return cls(
+            words,
+            words.view(np.float32),
+            np.empty(capacity, np.int32),
+            np.empty((capacity, SET_BYTES), np.uint8),
+            np.empty((capacity, n_classes), np.float32),
+            np.zeros(3, np.int64),
+        )
+
+
+@bare_kernel
+def grow_trees(bins, pool, starts, widths, features, limits, work, out, salts, roots, importances):
+    """Grow a tree for each row of `starts`, while `out` has room. Returns how many were grown.
+
+    Each of `salts` is replaced by the salt that drew its tree's bag.
+    """
+    for tree in range(len(starts)):
+        if max(out.used[0], out.used[2]) + len(work.bag) > len(out.rules):
+            return tree
+        n, salts[tree] = draw_bag(pool, starts[tree], widths, salts[tree], work.chosen, work.bag)
+        roots[tree] = _grow(bins, n, salts[tree], features, limits, work, out)
+        total = 0.0
+        for gain in work.gains:
+            total += gain
+        # Whole numbers add up to the same sum however the trees are shared among tasks.
+        for j in range(len(work.gains) if total > 0 else 0):
+            importances[j] += np.int64(work.gains[j] / total * IMPORTANCE_UNITS)
+    return len(starts)
+
+
+@bare_inlined
+def _grow(bins, n_rows, state, features, limits, work, out):
+    """Grow one tree on the first `n_rows` entries of the bag, and return its root."""
+    waiting, n_classes, stride = work.waiting, len(work.left), u(len(work.deck))
+    for j in range(len(work.deck)):
+        work.deck[j], work.gains[j] = j, 0.0
+    for c in range(n_classes):
+        work.waiting_totals[0, c] = work.pure_leaves[c] = 0
+    for i in range(n_rows):
+        entry = work.bag[u(i)]
+        work.waiting_totals[0, entry & CLASS_MASK] += entry >> CLASS_BITS & WEIGHT_MASK
+    waiting[0, 0], waiting[0, 1], waiting[0, 2], waiting[0, 3] = 0, n_rows, 0, -1
+    top = root = 0
+    while top >= 0:
+        start, stop, depth, word = (
+            u(waiting[top, 0]),
+            u(waiting[top, 1]),
+            waiting[top, 2],
+            waiting[top, 3],
+        )
+        totals, n_present = work.waiting_totals[top], u(0)
+        for c in range(n_classes):
+            if totals[c]:
+                work.present[n_present] = c
+                n_present += u(1)
+        feature = cut = n_occupied = u(0)
+        gain = 0.0
+        if (
+            n_present > 1
+            and depth < limits.max_depth
+            and stop - start >= u(limits.min_samples_split)
+        ):
+            state += GOLDEN
+            gain, feature, cut, n_occupied = _best_split(
+                bins, start, stop, totals, n_present, mix(state), features, limits, work
+            )
+        if not cut:
+            node = _write_leaf(totals, n_present, limits.hard, work, out)
+            top -= 1
+        else:
+            work.gains[feature] += max(gain, 0.0)
+            node = _write_split(feature, cut, n_occupied, totals, n_present, features, work, out)
+            middle = _partition(bins, stride, feature, start, stop, work)
+            left = top + (middle - start <= stop - middle)
+            right = 2 * top + 1 - left
+            for c in range(n_classes):
+                total = totals[c]
+                moved = work.left[c] if total else u(0)
+                work.waiting_totals[left, c], work.waiting_totals[right, c] = moved, total - moved
+            waiting[left, 0], waiting[left, 1], waiting[left, 3] = start, middle, 4 * node + 2
+            waiting[right, 0], waiting[right, 1], waiting[right, 3] = middle, stop, 4 * node + 3
+            waiting[left, 2] = waiting[right, 2] = depth + 1
+            top += 1
+        if word < 0:
+            root = node
+        else:
+            out.words[word] = node
+    return root
+
+
+@bare_inlined
+def _best_split(bins, start, stop, totals, n_present, state, features, limits, work):
+    """Draw features without replacement; go past their number only while none can split."""
+    deck, stride, n_rows = work.deck, u(len(work.deck)), stop - start
+    whole = impurity(totals, work.present, n_present, limits.entropy)
+    if n_present > 2:
+        _lead_with_heaviest(totals, work.present, n_present)
+    best, best_feature, best_cut, best_n = -1.0 - whole, u(0), u(0), u(0)
+    wanted, tried = u(limits.features_a_node), u(0)
+    # A tiny node is often split perfectly by one of its first features.
+    most = u(4) if n_rows < u(10) else u(SLOTS)
+    while tried < stride and (tried < wanted or not best_cut) and best < whole * (1 - 1e-12):
+        n = min(most, wanted - tried if tried < wanted else min(wanted, stride - tried))
+        slot = u(0)
+        for k in range(n):
+            state = state * u(6364136223846793005) + u(1442695040888963407)
+            pick = tried + ((state >> u(32)) * (stride - tried) >> u(32))
+            feature = deck[pick]
+            deck[pick], deck[tried] = deck[tried], feature
+            work.drawn[u(k)], work.slots[u(k)] = feature, slot
+            slot += (features.n_bins[feature] + u(31)) & ~u(31)
+            tried += u(1)
+        if n > 2 and n_rows * min(stride, u(64) * n) > _CACHE_BYTES:
+            tally_far(bins, stride, work.bag, start, stop, work.drawn, work.slots, n, work.hist)
+        else:
+            tally_near(bins, stride, work.bag, start, stop, work.drawn, work.slots, n, work.hist)
+        for k in range(n):
+            feature = work.drawn[u(k)]
+            best, cut, n_occupied = try_feature(
+                work, work.slots[u(k)], features.n_bins[feature], features.nominal[feature],
+                totals, n_present, limits.entropy, whole, best,
+            )  # fmt: skip
+            if cut:
+                best_feature, best_cut, best_n = feature, cut, n_occupied
+    return best, best_feature, best_cut, best_n
+
+
+@bare_inlined
+def _lead_with_heaviest(totals, present, n_present):
+    for k in range(1, np.int64(n_present)):
+        label, at = present[k], k
+        while at and totals[present[at - 1]] < totals[label]:
+            present[at] = present[at - 1]
+            at -= 1
+        present[at] = label
+
+
+@bare_inlined
+def _write_leaf(totals, n_present, hard, work, out):
+    total, winner = 0.0, 0
+    for c in range(len(totals)):
+        total += totals[c]
+        winner = c if totals[c] > totals[winner] else winner
+    pure = n_present == 1 or (hard and n_present > 1)
+    if pure and work.pure_leaves[winner]:
+        return np.int64(work.pure_leaves[winner])
+    leaf = out.used[2]
+    out.used[2] += 1
+    for c in range(len(totals)):
+        share = totals[c] / total if n_present else 1 / len(totals)
+        out.leaves[leaf, c] = np.float64(c == winner) if pure else share
+    if pure:
+        work.pure_leaves[winner] = ~leaf
+    return ~leaf
+
+
+@bare_inlined
+def _write_split(feature, cut, n, totals, n_present, features, work, out):
+    """Record the split and fill `work.goes_right`. What the node never saw joins its heavier side."""
+    order, goes_right, split = work.best_order, work.goes_right, out.used[0]
+    out.used[0] += 1
+    balance = 0.0
+    for c in range(n_present):
+        label = work.present[u(c)]
+        balance += float(totals[label]) - 2.0 * work.left[label]
+    out.words[4 * split + 1] = features.numbers[feature]
+    if features.nominal[feature]:
+        for b in range(256):
+            goes_right[b] = balance > 0
+        for k in range(n):
+            goes_right[order[u(k)]] = u(k) >= cut
+        level_set = out.used[1]
+        out.used[1] += 1
+        for byte in range(SET_BYTES):
+            bits = 0
+            for bit in range(8):
+                # Level c has bin c + 1, and the missing level wraps around to bin 0.
+                bits |= goes_right[(8 * byte + bit + 1) & MISSING] << bit
+            out.sets[level_set, byte] = bits
+        out.floats[4 * split], out.rules[split] = np.nan, level_set
+        return split
+    below, above = np.int64(order[cut - u(1)]), np.int64(order[cut])
+    # The threshold lies midway through the bins that the node does not have.
+    last_left = (below + above - 1) // 2 if above else np.int64(features.n_bins[feature]) - 1
+    missing_right = order[0] != 0 and (order[n - u(1)] == 0 or balance > 0)
+    if not below:  # the missing values alone go left: turn the split around
+        last_left, missing_right = np.int64(features.n_bins[feature]) - 1, True
+        for c in range(n_present):
+            label = work.present[u(c)]
+            work.left[label] = totals[label] - work.left[label]
+    for b in range(256):
+        goes_right[b] = b > last_left
+    goes_right[0] = out.rules[split] = missing_right
+    out.floats[4 * split] = features.edges[features.edge_starts[feature] + last_left]
+    return split
+
+
+@bare_inlined
+def _partition(bins, stride, feature, start, stop, work):
+    """Move the left rows to the front, keeping their order. Each entry is written to both sides,
+    and only one side's end advances: there is no branch to mispredict."""
+    bag, spare, goes_right = work.bag, work.spare, work.goes_right
+    middle, n_right = start, u(0)
+    far = (stop - start) * min(stride, u(256)) > _CACHE_BYTES and stride > u(16)
+    for i in range(start, stop):
+        entry = bag[u(i)]
+        if far:
+            prefetch(
+                bins, (bag[min(u(i) + u(48), stop - u(1))] >> POSITION_SHIFT) * stride + feature
+            )
+        side = u(goes_right[bins[(entry >> POSITION_SHIFT) * stride + feature]])
+        bag[middle] = spare[n_right] = entry
+        middle += u(1) - side
+        n_right += side
+    for i in range(n_right):
+        bag[middle + u(i)] = spare[u(i)]
+    return middle

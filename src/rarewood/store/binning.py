@@ -1,0 +1,229 @@
+"""Cut each feature into at most 255 ranges, so that a cell takes one byte."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarewood.jit import kernel
+from rarewood.jobs.runner import Runner
+from rarewood.tables.batch import Matrix
+
+MISSING_BIN = 0
+MAX_EDGES = 254
+
+# Quantiles that crowd toward both ends: a rare class often lives in a tail.
+_QUANTILES = (1 - np.cos(np.pi * np.arange(1, MAX_EDGES + 1) / (MAX_EDGES + 1))) / 2
+_LARGEST = float(np.finfo(np.float32).max)
+_TILE = 64
+_CELLS_A_TASK = 1 << 19
+
+
+@dataclass(frozen=True)
+class Binning:
+    """Bin b > 0 of feature j holds the values up to `edges[starts[j] + b]` and above the last.
+
+    A nominal level with code c has bin c + 1.
+    """
+
+    starts: np.ndarray  # int64 (n_features + 1,)
+    edges: np.ndarray  # float32, one for each bin; infinite for a feature's last bin
+    centres: np.ndarray  # float32, one for each bin: its median value; NaN for the missing bin
+    nominal: np.ndarray  # bool (n_features,)
+    typical: np.ndarray  # float32 (n_features,): the median, or the commonest level
+    coincidence: np.ndarray  # float64 (n_features,): the chance that two rows agree
+    # A shortcut into the edges: (value - origin) * scale picks a cell of `first_bins`, and
+    # `reach` is the first step of the bisection that remains.
+    origin: np.ndarray
+    scale: np.ndarray
+    first_bins: np.ndarray
+    reach: np.ndarray
+
+    @classmethod
+    def fit(cls, sample: Matrix, n_levels: np.ndarray, runner: Runner) -> "Binning":
+        """Choose the edges from a sample of rows; labels play no part."""
+        n_rows, n_features = sample.shape
+        columns = sample if isinstance(sample, np.ndarray) else sample.tocsc()
+        step = max(1, _CELLS_A_TASK // max(n_rows, 256))
+        tasks = [
+            (columns[:, j : j + step], n_levels[j : j + step]) for j in range(0, n_features, step)
+        ]
+        pieces = runner.map("Choosing bins", _fit_columns, tasks, keep=False)
+        n_bins, edges, centres, typical, coincidence = map(
+            np.concatenate, zip(*pieces, strict=True)
+        )
+        starts = np.concatenate([[0], np.cumsum(n_bins)])
+        shortcut = _shortcut(starts, edges, 256 if n_features <= 4096 else 1)
+        return cls(starts, edges, centres, n_levels > 0, typical, coincidence, *shortcut)
+
+    def encode(self, X: np.ndarray, out: np.ndarray, destinations: np.ndarray) -> None:
+        """Write the bins of row i of `X`, a run from `dense_rows`, to `out[destinations[i]]`."""
+        _encode(
+            X, self.starts, self.edges, self.origin, self.scale, self.first_bins, self.reach,
+            destinations, out,
+        )  # fmt: skip
+
+    def decode(
+        self, bins: np.ndarray, positions: np.ndarray, features: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The bin centres of these rows of `bins`, whose columns are `features` (default: all)."""
+        starts = self.starts[:-1] if features is None else self.starts[features]
+        out = np.empty((len(positions), len(starts)), np.float32)
+        _decode(bins, positions, starts, self.centres, out)
+        return out
+
+
+def _fit_columns(columns: Matrix, n_levels: np.ndarray) -> tuple[np.ndarray, ...]:
+    dense = columns if isinstance(columns, np.ndarray) else columns.toarray()
+    ordered = np.array(dense.T, np.float32, order="C")
+    np.clip(ordered, -_LARGEST, _LARGEST, out=ordered)
+    ordered.sort(axis=1)
+    n_bins = np.empty(len(ordered), np.int64)
+    edges, centres = np.empty((2, len(ordered) * (MAX_EDGES + 2)), np.float32)
+    typical, coincidence = np.empty(len(ordered), np.float32), np.empty(len(ordered))
+    _cut(ordered, n_levels, _QUANTILES, n_bins, edges, centres, typical, coincidence)
+    used = n_bins.sum()
+    return n_bins, edges[:used].copy(), centres[:used].copy(), typical, coincidence
+
+
+@kernel
+def _cut(
+    ordered: np.ndarray,
+    n_levels: np.ndarray,
+    quantiles: np.ndarray,
+    n_bins: np.ndarray,
+    edges: np.ndarray,
+    centres: np.ndarray,
+    typical: np.ndarray,
+    coincidence: np.ndarray,
+) -> None:
+    """Each row of `ordered` is one feature's sample, sorted, with the missing values last."""
+    size = ordered.shape[1]
+    ends = np.empty(size + 1, np.int64)  # distinct value k fills values[ends[k] : ends[k + 1]]
+    ends[0] = at = 0
+    for j in range(len(ordered)):
+        values, first, n = ordered[j], at, size
+        while n and np.isnan(values[n - 1]):
+            n -= 1
+        n_distinct = 0
+        for i in range(1, n + 1):
+            ends[n_distinct + 1] = i
+            n_distinct += i == n or values[i] != values[i - 1]
+        # A value that very many rows share still needs only one bin.
+        cap = n // 128 + 1
+        capped, commonest, pairs = 0, 0, float(size - n) ** 2
+        for k in range(n_distinct):
+            count = ends[k + 1] - ends[k]
+            capped += min(count, cap)
+            pairs += float(count) ** 2
+            if count > ends[commonest + 1] - ends[commonest]:
+                commonest = k
+        coincidence[j] = pairs / size**2
+        typical[j] = values[ends[commonest] if n_levels[j] else n // 2] if n else np.nan
+        edges[at], centres[at] = -np.inf, np.nan
+        at += 1
+        if n_levels[j]:
+            for level in range(n_levels[j]):
+                edges[at], centres[at] = level + 0.5, level
+                at += 1
+        else:
+            seen = cuts = begin = 0
+            for k in range(1, n_distinct):
+                seen += min(ends[k] - ends[k - 1], cap)
+                if n_distinct <= len(quantiles) + 1 or (
+                    cuts < len(quantiles) and seen >= quantiles[cuts] * capped
+                ):
+                    below, above = values[ends[k] - 1], values[ends[k]]
+                    middle = np.float32((np.float64(below) + above) / 2)
+                    edges[at] = middle if middle < above else below
+                    centres[at] = values[(begin + ends[k] - 1) // 2]
+                    at, cuts, begin = at + 1, cuts + 1, ends[k]
+            centres[at] = values[(begin + n - 1) // 2] if n else 0
+            at += 1
+        edges[at - 1] = np.inf
+        n_bins[j] = at - first
+
+
+@kernel
+def _cell(value: np.float32, origin: np.float32, scale: np.float32, last: np.float32) -> np.uint32:
+    position = (value - origin) * scale
+    position = position if position > np.float32(0) else np.float32(0)
+    return np.uint32(np.int32(position if position < last else last))
+
+
+@kernel
+def _shortcut(starts: np.ndarray, edges: np.ndarray, n_cells: int) -> tuple[np.ndarray, ...]:
+    """Values and edges pass through one rising function, so rounding cannot misplace a value."""
+    n_features = len(starts) - 1
+    origin, scale = np.empty(n_features, np.float32), np.empty(n_features, np.float32)
+    first_bins, reach = np.empty((n_features, n_cells), np.uint8), np.empty(n_features, np.uint8)
+    for j in range(n_features):
+        own = edges[starts[j] + 1 : starts[j + 1] - 1]
+        span = np.float64(own[-1]) - own[0] if len(own) else 0.0
+        origin[j] = own[0] if len(own) else 0.0
+        scale[j] = min((n_cells - 1) / span, 1e30) if span else 0.0
+        passed = crowd = 0
+        for cell in range(n_cells):
+            first_bins[j, cell], before = passed + 1, passed
+            while (
+                passed < len(own)
+                and _cell(own[passed], origin[j], scale[j], np.float32(n_cells - 1)) == cell
+            ):
+                passed += 1
+            crowd = max(crowd, passed - before)
+        step = 1
+        while 2 * step <= crowd:
+            step *= 2
+        reach[j] = step
+    return origin, scale, first_bins, reach
+
+
+@kernel
+def _encode(
+    X: np.ndarray,
+    starts: np.ndarray,
+    edges: np.ndarray,
+    origins: np.ndarray,
+    scales: np.ndarray,
+    first_bins: np.ndarray,
+    reach: np.ndarray,
+    destinations: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Works down one column of a tile at a time, which keeps that column's edges in the cache."""
+    u = np.uint64
+    last_cell = np.float32(first_bins.shape[1] - 1)
+    values, found = np.empty(_TILE, np.float32), np.empty(_TILE, np.uint32)
+    for top in range(0, len(X), _TILE):
+        n = min(_TILE, len(X) - top)
+        for j in range(X.shape[1]):
+            origin, scale, step = origins[j], scales[j], u(reach[j])
+            base, last_bin = u(starts[j]), u(starts[j + 1] - starts[j] - 1)
+            for i in range(n):
+                values[i] = X[u(top + i), j]
+            for i in range(n):
+                found[i] = _cell(values[i], origin, scale, last_cell)
+            for i in range(n):
+                found[i] = first_bins[j, found[i]]
+            while step > 1:
+                for i in range(n):
+                    probe = min(found[i] + step - u(1), last_bin)
+                    found[i] += step * u(edges[base + probe] < values[i])
+                step >>= u(1)
+            for i in range(n):
+                value = values[i]
+                own = found[i] + u(edges[base + found[i]] < value)
+                out[u(destinations[u(top + i)]), j] = own * u(value == value)
+
+
+@kernel
+def _decode(
+    bins: np.ndarray,
+    positions: np.ndarray,
+    starts: np.ndarray,
+    centres: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for i in range(len(positions)):
+        row = bins[positions[i]]
+        for j in range(len(starts)):
+            out[i, j] = centres[np.uint64(starts[j] + row[j])]
