@@ -36,6 +36,7 @@ class Batch:
     groups: np.ndarray | None = None  # uint64, equal for equal group names in any batch
     weights: np.ndarray | None = None  # float32
     ids: Any = None  # a PyArrow string array
+    group_names: Any = None  # a PyArrow array of what `groups` stands for; files have it
 
     def __len__(self) -> int:
         return int(self.X.shape[0])

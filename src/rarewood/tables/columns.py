@@ -4,6 +4,7 @@ Nothing here builds an Arrow value from a Python one, because PyArrow then impor
 takes longer than predicting a small file.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from rarewood.tables.limits import as_float32
-from rarewood.tables.spelling import MISSING, MISSING_NUMBER, TRUTH, is_number, level_text
+from rarewood.tables.spelling import FORMULA, MISSING, MISSING_NUMBER, TRUTH, is_number, level_text
+
+# The types that Arrow can set side by side in one call.
+_PLAIN = {pa.from_numpy_dtype(np.dtype(code)).id for code in "bhiqBHIQfd"}
 
 
 class BadValue(Exception):
@@ -31,13 +35,41 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_floating(kind) or pa.types.is_integer(kind)
+    return kind.id in _PLAIN
+
+
+def arrow_array(values: np.ndarray, missing: np.ndarray | None = None) -> pa.Array:
+    """A vector of numbers in Arrow's form, null where `missing`."""
+    values = np.ascontiguousarray(values)
+    valid = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(values)])
+
+
+def arrow_text(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(
+        len(texts), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))
+    )
+
+
+def trimmed(column: pa.Array) -> pa.Array:
+    """Any column as text, without padding or the apostrophe that guards a formula."""
+    import pyarrow.compute as pc
+
+    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+    return text
 
 
 def factorise(column: pa.Array) -> tuple[list[Any], np.ndarray]:
     """The distinct values, then None; and each cell's int32 position among them."""
     if not pa.types.is_dictionary(column.type):
-        column = column.dictionary_encode()
+        column = (
+            column.cast(pa.string()) if column.type == pa.null() else column
+        ).dictionary_encode()
     values = [*column.dictionary.to_pylist(), None]
     indices = column.indices if column.type.index_type == pa.int32() else column.indices.cast("i4")
     if not len(indices):
@@ -59,6 +91,12 @@ def coded(column: pa.Array, spell: Callable[[Any], str]) -> tuple[list[str], np.
     return list(position), np.array(lookup, np.int32)[codes]
 
 
+def level_codes(column: pa.Array) -> tuple[list[str], np.ndarray]:
+    """A nominal feature's levels, and its column of `Batch.X`."""
+    levels, codes = coded(column, level_text)
+    return levels, np.where(codes < 0, np.float32(np.nan), codes.astype(np.float32))
+
+
 def parse_number(text: str, decimal: str = ".") -> float | None:
     """The number that a cell spells, NaN for a missing value, or None if it is other text."""
     text = text.strip()
@@ -66,9 +104,11 @@ def parse_number(text: str, decimal: str = ".") -> float | None:
         return np.nan
     text = text.replace("\N{MINUS SIGN}", "-")
     if decimal != ".":
-        if "." in text:
+        if re.fullmatch(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}", text):
             return None  # beside decimal commas, 1.234 may mean a thousand and more
         text = text.replace(decimal, ".")
+    if text.endswith("%") and is_number(text[:-1].rstrip()):
+        return float(text[:-1]) / 100
     return float(text) if is_number(text) else TRUTH.get(text.lower())
 
 
@@ -79,7 +119,7 @@ def numbers(column: pa.Array, name: str, decimal: str = ".") -> np.ndarray:
             column = column.cast(pa.float64())
         except pa.ArrowInvalid:
             return _parsed(column, name, decimal)
-    elif pa.types.is_boolean(column.type) or pa.types.is_decimal(column.type):
+    elif column.type in (pa.bool_(), pa.float16()) or pa.types.is_decimal(column.type):
         column = column.cast(pa.float64())
     if not is_numeric(column.type):
         return _parsed(column, name, decimal)
@@ -109,28 +149,21 @@ class FeatureReader:
     ) -> None:
         """`features` are columns of the record batches; `nominal` are positions among those."""
         self.features, self.nominal, self.decimal = features, set(nominal), decimal
-        types = schema.types
-        plain = {kind.id: is_numeric(kind) for kind in {kind.id: kind for kind in types}.values()}
-        self.plain: list[int] = []
-        self.other: list[int] = []
-        for k, j in enumerate(features):
-            (self.plain if plain[types[j].id] and k not in self.nominal else self.other).append(k)
+        types = [kind.id for kind in schema.types]
+        self.other = [
+            k for k, j in enumerate(features) if k in self.nominal or types[j] not in _PLAIN
+        ]
 
     def read(self, rows: pa.RecordBatch) -> tuple[np.ndarray, dict[int, list[str]]]:
+        chosen = rows.select(self.features)
         levels: dict[int, list[str]] = {}
-        if not self.other:
-            return as_float32(_matrix(rows.select(self.features))), levels
-        X = np.empty((rows.num_rows, len(self.features)), np.float32, order="F")
-        if self.plain:
-            X[:, self.plain] = as_float32(
-                _matrix(rows.select([self.features[k] for k in self.plain]))
-            )
-        for k in self.other:
-            column = rows.column(self.features[k])
-            if k in self.nominal:
-                levels[k], codes = coded(column, level_text)
-                X[:, k] = np.where(codes < 0, np.nan, codes)
-            else:
-                name = rows.schema.field(self.features[k]).name
-                X[:, k] = as_float32(numbers(column, name, self.decimal))
-        return X, levels
+        if self.other:
+            columns, names = chosen.columns, chosen.schema.names
+            for k in self.other:
+                if k in self.nominal:
+                    levels[k], values = level_codes(columns[k])
+                else:
+                    values = as_float32(numbers(columns[k], names[k], self.decimal))
+                columns[k] = arrow_array(values)
+            chosen = pa.RecordBatch.from_arrays(columns, names)
+        return as_float32(_matrix(chosen)), levels

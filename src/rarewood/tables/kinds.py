@@ -15,6 +15,10 @@ SAMPLE_ROWS = 2_000
 MAX_CODES = 64
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|index|row|rowid|identifier))|.*[a-z](Id|ID)")
+# Numbers that cannot be read without a guess: 1,234.5 and $12.
+_FORMATTED = re.compile(
+    r"[-+]?\d{1,3}([,. '\xa0\u202f]\d{3})+([.,]\d+)?|[-+]?\d+,\d\d+|-?[$€£] ?-?[\d.,]+|[\d.,]+ ?[$€£]"
+)
 _DATE = re.compile(
     r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:\d\d.*)?"
 )
@@ -26,7 +30,11 @@ def kind_of_type(kind: pa.DataType) -> Kind | None:
         return None
     if pa.types.is_dictionary(kind):
         return Kind.NOMINAL
-    if is_numeric(kind) or kind in (pa.bool_(), pa.null()) or pa.types.is_decimal(kind):
+    if (
+        is_numeric(kind)
+        or kind in (pa.bool_(), pa.null(), pa.float16())
+        or pa.types.is_decimal(kind)
+    ):
         return Kind.NUMBER
     return Kind.DATE if pa.types.is_temporal(kind) else Kind.OTHER
 
@@ -46,11 +54,21 @@ def kind_of_text(column: pa.Array, decimal: str = ".", typed: bool = False) -> K
     # A stray word among measurements is a mistake to report, not a reason to call them categories.
     if 2 * n_words < n_cells and not could_be_codes(found) and not (typed and n_words):
         return Kind.NUMBER
+    if (
+        not typed
+        and n_words
+        and sum(n for text, n in cells if _FORMATTED.fullmatch(text)) == n_words
+    ):
+        return Kind.NUMBER
     if cells and all(_DATE.fullmatch(text) for text, _ in cells):
         return Kind.DATE
     if n_cells >= 8 and len(cells) >= (0.95 if n_cells >= 50 else 1) * n_cells:
         return Kind.IDENTIFIER
     return Kind.NOMINAL
+
+
+def mixed_note(columns: str) -> str:
+    return f"Read {columns} as categories: words stand among the numbers."
 
 
 def could_be_codes(values: np.ndarray) -> bool:
@@ -65,7 +83,7 @@ def identifier_candidates(names: Sequence[str]) -> list[int]:
 
 def is_identifier(name: str, values: np.ndarray, first: bool) -> bool:
     """Whether numbers only tell rows apart. In a table sorted by class they would give it away."""
-    if name in ROW_NAMES and (first or name):
+    if name in ROW_NAMES or name.lower() == "id":
         return True
     if len(values) < 8 or not (values == np.round(values)).all():
         return False
@@ -89,12 +107,10 @@ def kinds_of_typed(schema: pa.Schema, sample: pa.Table, numbered_rows: bool) -> 
         for name, kind in zip(names, types, strict=True)
     ]
     for j in identifier_candidates(names):
-        if names[j] in ROW_NAMES:
+        column = sample.column(names[j]).combine_chunks()
+        values = numbers(column, names[j]) if is_numeric(types[j]) else np.empty(0)
+        if is_identifier(names[j], values, first=j == 0 and numbered_rows):
             kinds[j] = Kind.IDENTIFIER
-        elif is_numeric(types[j]):
-            values = numbers(sample.column(names[j]).combine_chunks(), names[j])
-            if is_identifier(names[j], values, first=j == 0 and numbered_rows):
-                kinds[j] = Kind.IDENTIFIER
     return kinds
 
 

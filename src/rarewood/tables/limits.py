@@ -4,6 +4,8 @@ import numpy as np
 
 MAX_COLUMNS = 2_000_000
 MAX_LINE_BYTES = 64 << 20
+MAX_QUOTED_BYTES = 1 << 20  # of a quoted value that spans lines
+MAX_WORKBOOK_BYTES = 512 << 20  # of a sheet, unpacked
 MAX_CLASSES = 1_000
 MAX_DISTINCT_LEVELS = 1_000_000  # of one nominal column, before the rarer ones are pooled
 

@@ -25,6 +25,7 @@ class ReadOptions:
     # or a text file that holds one. For a Mulan ARFF file: its XML list of labels.
     header: str | os.PathLike[str] | None = None
     has_header: bool | None = None  # whether delimited text names its columns; None: judge by it
+    sheet: str | None = None  # of a workbook; None: the one with the most cells
 
 
 def listed(columns: Column | Sequence[Column] | None) -> tuple[Column, ...]:

@@ -28,6 +28,7 @@ class Kind(Enum):
     DATE = "dates or times"
     OTHER = "neither numbers nor categories"
     IGNORED = "not inputs, by the header"
+    BLANK = "no name and no values"
 
 
 USABLE = (Kind.NUMBER, Kind.NOMINAL)
@@ -42,6 +43,10 @@ class Header:
     kinds: tuple[Kind, ...]
     named: bool = True
     labels: tuple[int, ...] = ()  # the label columns, if the source declares them
+    label_doubt: str = ""  # why the last column must not be taken for the label
+    group: int | None = None
+    weight: int | None = None
+    declared: bool = False  # whether the kinds are the source's own word, or guesses
     notes: tuple[str, ...] = ()
 
 
@@ -75,13 +80,17 @@ def wrong_width(where: str, width: int, schema: Schema) -> RarewoodError:
     )
 
 
-def check_names(names: Sequence[str], where: str) -> None:
-    """Refuse too many columns, and a name that two columns share."""
-    if len(names) > MAX_COLUMNS:
+def check_width(width: int, where: str) -> None:
+    if width > MAX_COLUMNS:
         raise RarewoodError(
-            f"{where} has {len(names):,} columns and the limit is {MAX_COLUMNS:,}; "
+            f"{where} has {width:,} columns and the limit is {MAX_COLUMNS:,}; "
             "a table has a row for each example and a column for each feature"
         )
+
+
+def check_names(names: Sequence[str], where: str) -> None:
+    """Refuse too many columns, and a name that two columns share."""
+    check_width(len(names), where)
     if len(set(names)) < len(names):
         repeated = [name for name, n in Counter(names).items() if n > 1]
         raise RarewoodError(f"{where}: more than one column is named {some(repeated)}; rename them")
@@ -150,8 +159,11 @@ def plan_columns(header: Header, options: ReadOptions, schema: Schema | None) ->
         raise RarewoodError(
             f"column {header.names[j]!r} cannot be both the label and something else"
         )
-    taken = {group, weight, row_id, *targets, *names.find_all(options.ignore)}
-    free = [j for j in range(len(header.names)) if j not in taken]
+    ignored = {*names.find_all(options.ignore), *targets}
+    group = header.group if group is None and header.group not in ignored else group
+    weight = header.weight if weight is None and header.weight not in ignored else weight
+    taken = {group, weight, row_id, *ignored}
+    free = [j for j, kind in enumerate(header.kinds) if j not in taken and kind is not Kind.BLANK]
     notes = list(header.notes)
     if schema is None:
         if options.labelled and not targets:
@@ -187,11 +199,23 @@ def plan_columns(header: Header, options: ReadOptions, schema: Schema | None) ->
 def _default_labels(header: Header, free: list[int]) -> tuple[int, ...]:
     if declared := tuple(j for j in header.labels if j in free):
         return declared
+    if header.label_doubt:
+        raise RarewoodError(header.label_doubt)
+    free = [j for j in free if header.names[j] not in ROW_NAMES]
     # Taking the last of several label_* columns alone would hand the model the others.
     start = len(free)
     while start and folded(header.names[free[start - 1]]).startswith("label_"):
         start -= 1
-    return tuple(free[start:] or free[-1:])
+    labels = tuple(free[start:] or free[-1:])
+    for j in labels:
+        if header.kinds[j] not in USABLE:
+            nominal = [header.names[k] for k in free if header.kinds[k] is Kind.NOMINAL]
+            raise RarewoodError(
+                f"the last column of {header.where}, {header.names[j]!r}, holds "
+                f"{header.kinds[j].value}, not classes; name the label with --label"
+                + (f" ({some(nominal)} hold categories)" if nominal else "")
+            )
+    return labels
 
 
 def _usable_features(

@@ -114,11 +114,15 @@ class Tally:
 
 
 def check_classes(name: str, classes: Sequence[Any]) -> None:
-    """Refuse a label column with more classes than any classification task has."""
+    """Refuse a label column that holds measurements, or more classes than any task has."""
+    advice = "if it is not the label, name the right column with --label"
+    if len(classes) > 10 and sum(label_key(label)[1] % 1 > 0 for label in classes[:100]) > 5:
+        raise RarewoodError(
+            f"column {name!r} holds continuous values, such as {classes[1]}, not classes; {advice}"
+        )
     if len(classes) > MAX_CLASSES:
         raise RarewoodError(
-            f"column {name!r} has {len(classes):,} different labels and the limit is "
-            f"{MAX_CLASSES:,} classes; if it is not the label, name the right column with --label"
+            f"column {name!r} has over {MAX_CLASSES:,} different labels, the limit; {advice}"
         )
 
 

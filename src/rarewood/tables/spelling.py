@@ -18,7 +18,11 @@ MISSING_NUMBER = (
 TRUTH = {"false": 0, "true": 1}
 NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
 
+# Written for both Python's and Arrow's regular expressions.
+FORMULA = r"\s*(?:=|[-+@][^\w(]*[\w(])"
+
 _NUMBER = re.compile(NUMBER)
+_FORMULA = re.compile(FORMULA)
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:\.0+)?")
 
 
@@ -32,9 +36,31 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
+def csv_field(text: str, delimiter: str = ",") -> str:
+    """`text`, in quotes if it needs them."""
+    if any(mark in text for mark in (delimiter, '"', "\n", "\r")):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def guarded(text: str) -> str:
+    """`text`, behind an apostrophe if a spreadsheet would run it. -1, +1 and - are not run."""
+    return f"'{text}" if _FORMULA.match(text) and not is_number(text) else text
+
+
+def unguarded(text: str) -> str:
+    """Undo `guarded`."""
+    return text[1:] if text[:1] == "'" and guarded(text[1:]) == text else text
+
+
+def label_text(value: Any) -> Spelt:
+    """A label as its file spells it, less any padding."""
+    return Spelt(unguarded(str(value).strip()))
+
+
 def level_text(value: Any) -> str:
     """The name of a nominal level or a group, the same whether it came as text or as a number."""
-    text = str(value).strip()
+    text = unguarded(str(value).strip())
     if text.lower() in TRUTH:
         return text.lower()
     whole = _WHOLE.fullmatch(text)
@@ -81,16 +107,10 @@ def _typed(spellings: list[str]) -> tuple[Any, ...]:
 
 
 def group_keys(names: np.ndarray | Iterable[Any]) -> np.ndarray:
-    """A well-mixed uint64 for each group name; 7, 7.0 and "7" get the same one."""
+    """A uint64 for each group name; 7, 7.0 and "7" get the same one."""
     if isinstance(names, np.ndarray) and names.dtype.kind in "iu":
-        keys = names.astype(np.uint64)
-    else:
-        keys = np.array([_group_number(level_text(name)) for name in names], np.uint64)
-    # SplitMix64's finaliser is one-to-one, so numbered groups never collide.
-    keys += np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
-    return keys ^ (keys >> np.uint64(31))
+        return names.astype(np.uint64)
+    return np.array([_group_number(level_text(name)) for name in names], np.uint64)
 
 
 def _group_number(name: str) -> int:

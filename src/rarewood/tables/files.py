@@ -1,0 +1,124 @@
+"""Files, globs and folders of shards as one table."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rarewood.errors import RarewoodError
+from rarewood.tables.batch import Table
+from rarewood.tables.formats.detect import open_sources
+from rarewood.tables.formats.reading import Reading, Source
+from rarewood.tables.kinds import mixed_note
+from rarewood.tables.options import ReadOptions, listed
+from rarewood.tables.roles import plan_columns, some
+from rarewood.tables.schema import Schema
+
+# What lies beside shards without being one.
+_NOT_SHARDS = re.compile(
+    r"[._~].*|(readme|licen[cs]e).*|.*\.(md|crc|json|xml|header|info|log|rw)", re.I
+)
+
+
+def find_files(source: Any) -> list[str]:
+    """The absolute paths that paths, globs and folders stand for; part-2 comes before part-10."""
+    files: list[str] = []
+    for item in source if isinstance(source, list | tuple) else [source]:
+        path = Path(item).expanduser()
+        if path.exists():
+            matches = [path]
+        else:
+            matches = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if not matches:
+            raise RarewoodError(f"no such file: {os.fspath(item)}")
+        for match in sorted(matches, key=_natural):
+            files += [
+                str(file.absolute()) for file in (_shards(match) if match.is_dir() else [match])
+            ]
+    for file in files:
+        if not Path(file).is_file():
+            raise RarewoodError(
+                f"{file} is a pipe or device; tables are read twice, so save it first"
+            )
+    return list(dict.fromkeys(files))
+
+
+def _shards(folder: Path) -> list[Path]:
+    found = [
+        path for path in folder.iterdir() if path.is_file() and not _NOT_SHARDS.fullmatch(path.name)
+    ]
+    if not found:
+        raise RarewoodError(
+            f"the folder {folder} holds no table; for files in folders below it, give a pattern "
+            f"such as '{folder}/*/*.parquet'"
+        )
+    return sorted(found, key=_natural)
+
+
+def _natural(path: Path) -> list[Any]:
+    pieces = re.split("([0-9]+)", str(path))
+    return [(int(piece), piece) if k % 2 else piece for k, piece in enumerate(pieces)]
+
+
+def open_files(
+    source: Any, options: ReadOptions, schema: Schema | None, late: tuple[str, ...] = ()
+) -> Table:
+    """`late` names columns that an earlier reading found to be nominal, far down the file."""
+    paths = find_files(source)
+    try:
+        sources = _with_rows(paths, options, schema)
+    except OSError as error:
+        raise RarewoodError(
+            f"cannot read {error.filename or paths[0]}: {error.strerror or error}"
+        ) from None
+    first = sources[0]
+    header = first.header([other for other in sources[1:] if type(other) is type(first)])
+    if late:
+        header = replace(header, notes=(*header.notes, mixed_note(some(late))))
+    plan = plan_columns(header, replace(options, nominal=(*listed(options.nominal), *late)), schema)
+    guessed = schema is None and not header.declared
+    reopen = partial(_reopen, tuple(paths), options, late) if guessed else None
+    reading = Reading(header.names, plan, schema is not None, reopen)
+    largest = max(sources, key=lambda source: source.n_rows())
+    return Table(
+        plan.layout,
+        [part for source in sources for part in source.parts(reading)],
+        sum(source.n_rows() for source in sources) * len(plan.features),
+        tuple(paths),
+        largest.part_bytes(reading),
+    )
+
+
+def _reopen(
+    paths: tuple[str, ...], options: ReadOptions, before: tuple[str, ...], late: tuple[str, ...]
+) -> Table:
+    return open_files(paths, options, None, (*before, *late))
+
+
+def _with_rows(paths: Sequence[str], options: ReadOptions, schema: Schema | None) -> list[Source]:
+    """The files that have rows, all with the same columns."""
+    sources = open_sources([path for path in paths if Path(path).stat().st_size], options, schema)
+    for source in sources[1:]:
+        if source.names == sources[0].names:
+            continue
+        theirs, ours = set(source.names), set(sources[0].names)
+        absent = [name for name in sources[0].names if name not in theirs]
+        extra = [name for name in source.names if name not in ours]
+        if absent or extra:
+            lists = [
+                f"{verb} {some(names)}"
+                for verb, names in (("lacks", absent), ("adds", extra))
+                if names
+            ]
+            raise RarewoodError(
+                f"{getattr(source, 'where', source.path)}: the columns differ from those of "
+                f"{sources[0].path}: this file {' and '.join(lists)}"
+            )
+    sources = [source for source in sources if source.n_rows()]
+    if not sources:
+        raise RarewoodError(f"{paths[0]} has no rows")
+    return sources

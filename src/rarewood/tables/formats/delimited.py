@@ -1,0 +1,178 @@
+"""CSV, TSV and other delimited text, with or without a header."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from rarewood.errors import RarewoodError
+from rarewood.tables import kinds as judge
+from rarewood.tables.columns import factorise, is_numeric, numbers, parse_number
+from rarewood.tables.formats.descriptor import Descriptor
+from rarewood.tables.formats.dialect import Delimited
+from rarewood.tables.formats.fields import Fields, read_tidied
+from rarewood.tables.formats.sniffing import ROWS_JUDGED, FirstRows, sniff_dialect, usual_width
+from rarewood.tables.formats.spans import TextSource
+from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
+from rarewood.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from rarewood.tables.roles import Header, Kind, check_names, check_width, made_up_names, some
+from rarewood.tables.spelling import unguarded
+
+_SAMPLE_BYTES = 4 << 20
+_UNNAMED = "column "  # and its number: what a column with an empty name is called
+
+
+class DelimitedSource(TextSource):
+    """A delimited file, opened as far as its header."""
+
+    syntax: Fields
+
+    def __init__(
+        self,
+        file: TextFile,
+        has_header: bool | None = None,
+        descriptor: Descriptor | None = None,
+        dialect: Delimited | None = None,
+    ) -> None:
+        self.descriptor = descriptor
+        start = len(codecs.BOM_UTF8) if file.peek(3) == codecs.BOM_UTF8 else 0
+        with file.locating(start):
+            head = _first_lines(file, start)
+            text = decoded(head)
+            self.dialect = dialect or sniff_dialect(text)
+            self.file = replace(file, delimiter=self.dialect.delimiter.encode())
+            records = self._first_records(text)
+            rows = [self.dialect.fields(record) for _, record in records]
+            first_rows = FirstRows(rows, self.dialect.decimal)
+            at = first_rows.table_start()
+            self.named = first_rows.is_header(at) if has_header is None else has_header
+            line, record = records[at]
+            names = self._names(rows[at:], line)
+        self.where = f"{file.path}, line {line + 1}"
+        check_names(names, self.where)
+        self.n_titles = sum(not self.dialect.is_comment(record) for _, record in records[:at])
+        body = records[at + self.named :]
+        if self.named:
+            line += record.count("\n") + 1
+            self.dialect = replace(self.dialect, header=record if len(names) > 1 else "")
+        self.first = start + len(head) - len(b"".join(head.split(b"\n", line)[line:]))
+        self.row_bytes = float(np.mean([len(record) + 1 for _, record in body])) if body else 0
+        self.syntax = Fields(names, self.dialect)
+
+    def _first_records(self, text: str) -> list[tuple[int, str]]:
+        """Comments are dropped, but for the last one if it is the header (`# a,b,c`)."""
+        dialect = self.dialect
+        records = dialect.records(text)
+        rows = [row for row in records if not dialect.is_comment(row[1])][:ROWS_JUDGED]
+        if not rows:
+            raise RarewoodError(f"{self.file.path} has no rows")
+        for line, comment in [row for row in records if row[0] < rows[0][0]][-1:]:
+            names = comment.lstrip("# ")
+            below = FirstRows([dialect.fields(record) for _, record in rows], dialect.decimal)
+            if len(dialect.fields(names)) == below.width > 1 and not below.is_header(0):
+                return [(line, names), *rows]
+        return rows
+
+    def _names(self, rows: Sequence[list[str]], line: int) -> tuple[str, ...]:
+        width = usual_width(rows[1:] or rows)
+        if not self.named:
+            return made_up_names(width)
+        names = [unguarded(name) for name in rows[0]]
+        while len(names) > width and not names[-1]:
+            names.pop()
+        if len(names) == width - 1:
+            ends_empty = not any(row[-1] for row in rows[1:])
+            firsts = [row[0] for row in rows[1:]]
+            if ends_empty or len(set(firsts)) == len(firsts):
+                names = [*names, ""] if ends_empty else ["", *names]
+        if len(names) < width or (len(names) > width and len(rows) > 3):
+            raise BadLine(line, f"the header has {len(names):,} field(s) and the rows {width:,}")
+        return tuple(name or (f"{_UNNAMED}{j + 1}" if j else "") for j, name in enumerate(names))
+
+    def _sample(self, following: Sequence["DelimitedSource"]) -> list[str]:
+        """The first rows, tidied and checked for width."""
+        sample: list[str] = []
+        size = 0
+        for source in (self, *following):
+            if source.names != self.names or source.dialect.delimiter != self.dialect.delimiter:
+                continue
+            for offset, data in source.file.chunks(source.first, None, 1 << 16):
+                with source.file.locating(offset):
+                    lines, rows, self._arrow_syntax = source.dialect.tidy(data)
+                    tidied = (lines, rows, self._arrow_syntax)
+                    read_tidied(tidied, self.names, {self.names[0]: pa.string()})
+                sample += islice(rows, judge.SAMPLE_ROWS - len(sample))
+                size += len(data)
+                if len(sample) == judge.SAMPLE_ROWS or (size > _SAMPLE_BYTES and len(sample) >= 8):
+                    return sample
+        return sample
+
+    def header(self, following: Sequence["DelimitedSource"]) -> Header:
+        rows = self._sample(following)
+        tidied = (list(range(len(rows))), rows, self._arrow_syntax)
+        names, decimal = self.names, self.dialect.decimal
+        # Arrow's guess is trusted only where it finds numbers; the rest is judged as text.
+        guessed = read_tidied(tidied, names, None, decimal)
+        assert guessed is not None
+        numeric = [is_numeric(kind) for kind in guessed.schema.types]
+        others = {
+            name: pa.string() for name, plain in zip(names, numeric, strict=True) if not plain
+        }
+        text = read_tidied(tidied, names, others, decimal) if others else guessed
+        assert text is not None
+        kinds = {name: self._kind(name, text.column(name)) for name in others}
+        for j in judge.identifier_candidates(names):
+            values = numbers(guessed.column(j), names[j]) if numeric[j] else np.empty(0)
+            if kinds.get(names[j]) is not Kind.BLANK and judge.is_identifier(
+                names[j], values, j == 0
+            ):
+                kinds[names[j]] = Kind.IDENTIFIER
+        spelt_out = frozenset(
+            name
+            for name, kind in kinds.items()
+            if kind is Kind.NUMBER and guessed.column(name).type != pa.null()
+        )
+        for source in (self, *following):
+            source.syntax = replace(source.syntax, spelt_out=spelt_out)
+        mixed = [
+            name
+            for name, kind in kinds.items()
+            if kind is Kind.NOMINAL and name != names[-1] and _mostly_numbers(text.column(name))
+        ]
+        notes = [f"Skipped {self.n_titles} line(s) above the table."] if self.n_titles else []
+        notes += [] if self.named else ["The first row is data, so the columns are x0, x1, ..."]
+        notes += [judge.mixed_note(some(mixed))] if mixed else []
+        found = tuple(kinds.get(name, Kind.NUMBER) for name in names)
+        header = Header(self.path, names, found, self.named, notes=tuple(notes))
+        return header if self.descriptor is None else self.descriptor.applied(header)
+
+    def _kind(self, name: str, column: pa.Array) -> Kind:
+        unnamed = not self.named or not name or name.startswith(_UNNAMED)
+        if unnamed and not any(value and value.strip() for value in factorise(column)[0]):
+            return Kind.BLANK
+        return judge.kind_of_text(column, self.dialect.decimal)
+
+
+def _first_lines(file: TextFile, start: int) -> bytes:
+    """Whole lines, enough to hold a title, the header and some rows, however long they are."""
+    pieces, size, n_rows = [], 0, 0
+    for _, data in file.chunks(start, None, 1 << 16):
+        lines = data.splitlines()
+        if len(data) > MAX_COLUMNS:
+            check_width(max(map(lines[0].count, (b",", b"\t", b";"))) + 1, file.path)
+        pieces.append(data)
+        size += len(data)
+        n_rows += sum(bool(line.strip(b" \t,;")) and line[:2] != b"##" for line in lines)
+        if n_rows >= (ROWS_JUDGED if size < 1 << 18 else 6) or size > MAX_LINE_BYTES:
+            break
+    return b"".join(pieces)
+
+
+def _mostly_numbers(column: pa.Array) -> bool:
+    values, codes = factorise(column)
+    return bool(
+        np.array([parse_number(text or "") is not None for text in values])[codes].mean() > 0.9
+    )

@@ -1,0 +1,158 @@
+"""Parquet files, read by row group."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rarewood.errors import RarewoodError
+from rarewood.tables import kinds as judge
+from rarewood.tables.batch import BATCH_CELLS, Batch, Part
+from rarewood.tables.columns import BadValue, is_text
+from rarewood.tables.formats.reading import BatchMaker, Reading
+from rarewood.tables.memory import rows_a_batch
+from rarewood.tables.roles import Header, Kind, check_names
+
+# The key under which our own files record their label, group, id and weight columns.
+ROLES_KEY = b"rarewood"
+
+_PART_CELLS = 2 * BATCH_CELLS
+_BUFFER_BYTES = 1 << 16
+# Writers close a page, and give up on a dictionary, at about this size.
+_PAGE_BYTES = 1 << 20
+
+
+@contextmanager
+def _opened(path: str, as_levels: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+    """Without `pre_buffer=False` and a buffer, Arrow holds whole row groups in memory."""
+    try:
+        status = Path(path).stat()
+        footer = _footer(path, status.st_mtime_ns, status.st_size)
+        with pq.ParquetFile(
+            path,
+            metadata=footer,
+            read_dictionary=list(as_levels),
+            pre_buffer=False,
+            buffer_size=_BUFFER_BYTES,
+            page_checksum_verification=True,
+        ) as file:
+            yield file
+    except (FileNotFoundError, PermissionError, MemoryError):
+        raise
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise RarewoodError(
+            f"{path} is cut short, damaged or not Parquet ({str(error).strip()[:200]}); "
+            "copy or write it again"
+        ) from None
+
+
+@lru_cache(maxsize=2)
+def _footer(path: str, modified: int, size: int) -> Any:
+    """Kept between parts: with many columns and row groups it takes longer to parse than a part."""
+    return pq.read_metadata(path)
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    """Consecutive row groups of one file."""
+
+    path: str
+    groups: range
+    first_row: int
+    reading: Reading
+
+    def batches(self) -> Iterator[Batch]:
+        maker, used, row = BatchMaker(self.reading), self.reading.used, self.first_row
+        with _opened(self.path) as file:
+            schema = file.schema_arrow
+        text = [name for name in self.reading.text if is_text(schema.field(name).type)]
+        with _opened(
+            self.path, [name for name in text if name != self.reading.plan.layout.id]
+        ) as file:
+            for rows in file.iter_batches(_batch_rows(len(used)), self.groups, used, False):
+                try:
+                    batch = maker.batch(rows)
+                except BadValue as bad:
+                    raise RarewoodError(
+                        f"{self.path}, row {row + bad.row + 1:,}: column {bad.column!r} {bad.problem}"
+                    ) from None
+                row += len(batch)
+                del rows
+                yield batch
+
+
+def _batch_rows(n_columns: int) -> int:
+    """Half the usual batch, since Arrow's columns and ours are in memory together."""
+    return max(64, rows_a_batch(n_columns) // 2)
+
+
+class ParquetSource:
+    """A Parquet file, opened as far as its footer."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        with _opened(path) as file:
+            footer = file.metadata
+            self.schema = file.schema_arrow
+            self.sizes = [footer.row_group(k).num_rows for k in range(footer.num_row_groups)]
+        self.names = tuple(self.schema.names)
+        check_names(self.names, path)
+
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    def header(self, following: Sequence["ParquetSource"]) -> Header:
+        columns = judge.columns_to_sample(self.schema)
+        pieces: list[pa.RecordBatch] = []
+        for source in (self, *following):
+            wanted = judge.SAMPLE_ROWS - sum(map(len, pieces))
+            if wanted and source.schema.equals(self.schema):
+                with _opened(source.path) as file:
+                    pieces += [next(file.iter_batches(wanted, None, columns, False))]
+        kinds = judge.kinds_of_typed(self.schema, pa.Table.from_batches(pieces), True)
+        return self._with_recorded_roles(Header(self.path, self.names, tuple(kinds), declared=True))
+
+    def _with_recorded_roles(self, header: Header) -> Header:
+        """Other tools keep the record when they drop columns, so it counts only while it fits."""
+        try:
+            roles = json.loads((self.schema.metadata or {})[ROLES_KEY])
+            labels = tuple(map(self.names.index, roles["labels"]))
+            group, row_id, weight = (
+                None if roles[role] is None else self.names.index(roles[role])
+                for role in ("group", "id", "weight")
+            )
+        except (KeyError, TypeError, ValueError):
+            return header
+        kinds = tuple(Kind.IDENTIFIER if j == row_id else k for j, k in enumerate(header.kinds))
+        return replace(header, kinds=kinds, labels=labels, group=group, weight=weight)
+
+    def parts(self, reading: Reading) -> list[Part]:
+        parts: list[Part] = []
+        width = max(16, len(reading.used))
+        start = first_row = n_rows = 0
+        for end, size in enumerate(self.sizes, 1):
+            n_rows += size
+            if n_rows and (n_rows * width >= _PART_CELLS or end == len(self.sizes)):
+                parts.append(RowGroups(self.path, range(start, end), first_row, reading))
+                start, first_row, n_rows = end, first_row + n_rows, 0
+        return parts
+
+    def part_bytes(self, reading: Reading) -> int:
+        """Every column holds a dictionary, a page and a buffer, whatever the size of a batch."""
+        used = set(reading.used)
+        with _opened(self.path) as file:
+            group = file.metadata.row_group(self.sizes.index(max(self.sizes)))
+            pages = 0
+            for j in range(group.num_columns):
+                column = group.column(j)
+                if column.path_in_schema in used:
+                    pages += min(2 * column.total_uncompressed_size, 3 * _PAGE_BYTES)
+                    pages += min(column.total_compressed_size, _BUFFER_BYTES) + (8 << 10)
+        cells = min(_batch_rows(len(used)), self.n_rows()) * len(used)
+        return pages + 32 * cells + (4 << 20)

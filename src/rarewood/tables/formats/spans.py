@@ -1,0 +1,128 @@
+"""The parts of a text file, whatever its syntax."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from rarewood.tables.batch import Batch, Part
+from rarewood.tables.formats.reading import Reading
+from rarewood.tables.formats.textfile import TextFile
+from rarewood.tables.spelling import label_key
+
+CHUNK_BYTES = 4 << 20
+CHUNKS_A_PART = 4
+
+
+class Syntax(Protocol):
+    """A picklable way of writing rows."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    def parser(self, reading: Reading) -> Callable[[bytes], Batch | None]:
+        """Reads a chunk of whole records, None if it has no rows, or raises `BadLine`."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """The records of `file` that start at offsets from `start` up to `end`."""
+
+    file: TextFile
+    syntax: Syntax
+    reading: Reading
+    first: int  # the offset of the file's first row
+    start: int
+    end: int | None
+    chunk_bytes: int
+
+    def batches(self) -> Iterator[Batch]:
+        for offset, data, batch in self._parsed(self.start, self.end):
+            if not data.endswith(b"\n") and data.strip():
+                self._check_last_line(offset, batch)
+            yield batch
+
+    def _parsed(self, start: int, end: int | None) -> Iterator[tuple[int, bytes, Batch]]:
+        parse = self.syntax.parser(self.reading)
+        start = self.file.record_start(start, self.first)
+        end = None if end is None else self.file.record_start(end, self.first)
+        for offset, data in self.file.chunks(start, end, self.chunk_bytes):
+            with self.file.locating(offset):
+                batch = parse(data)
+            if batch is not None:
+                yield offset, data, batch
+
+    def _check_last_line(self, offset: int, last: Batch) -> None:
+        """A file cut inside its last field still parses, but leaves a label that is empty or new."""
+        targets = [self.reading.names[j] for j in self.reading.plan.targets]
+        if self.syntax.names[-1] not in targets:
+            return
+        k = targets.index(self.syntax.names[-1])
+        code = last.targets[k].codes[-1]
+        label = last.targets[k].levels[code] if code >= 0 else ""
+        if label and (self.reading.for_model or self._occurs_before(k, label, offset)):
+            return
+        if not label and self.file.peek(1 << 26, offset).rstrip().endswith(b"?"):
+            return
+        raise self.file.error(
+            offset,
+            0,
+            f"the last line has no line end and its label {label!r} is "
+            f"{'new' if label else 'empty'}, so the file looks cut short; if it is whole, "
+            "end it with a line break",
+        )
+
+    def _occurs_before(self, k: int, label: str, offset: int) -> bool:
+        """Search near the end of the file first, then all of it."""
+        key = label_key(label)
+        near = max(self.start, offset - self.chunk_bytes) if self.file.divisible else self.first
+        for start in dict.fromkeys((near, self.first)):
+            for at, _, batch in self._parsed(start, None):
+                target = batch.targets[k]
+                same = [code for code, level in enumerate(target.levels) if label_key(level) == key]
+                if at < offset and np.isin(target.codes, same).any():
+                    return True
+        return offset == self.first
+
+
+class TextSource:
+    """Base of the text formats: `syntax` reads the rows of `file` from offset `first` on."""
+
+    file: TextFile
+    syntax: Syntax
+    first: int
+    row_bytes: float  # the mean length of the first rows; 0 if there are none
+
+    @property
+    def path(self) -> str:
+        return self.file.path
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.syntax.names
+
+    @property
+    def chunk_bytes(self) -> int:
+        """Larger for very wide tables, where each chunk costs microseconds a column."""
+        return max(CHUNK_BYTES, min(128 * len(self.names), 8 * CHUNK_BYTES))
+
+    def n_rows(self) -> int:
+        return (
+            max(1, round((self.file.size() - self.first) / self.row_bytes)) if self.row_bytes else 0
+        )
+
+    def parts(self, reading: Reading) -> list[Part]:
+        length = self.file.size() - self.first
+        count = -(-length // (CHUNKS_A_PART * self.chunk_bytes)) if self.file.divisible else 1
+        starts = [self.first + length * k // count for k in range(count)]
+        return [
+            Span(self.file, self.syntax, reading, self.first, start, end, self.chunk_bytes)
+            for start, end in zip(starts, [*starts[1:], None], strict=True)
+        ]
+
+    def part_bytes(self, reading: Reading) -> int:
+        """Text as read, cut and parsed; cells as offsets, columns and two batches; Arrow's objects."""
+        text = min(max(self.chunk_bytes, 2 * self.row_bytes), self.file.size())
+        cells = text / max(self.row_bytes, 1) * len(self.names)
+        return int(8 * text + 20 * cells) + 3000 * len(self.names) + (4 << 20)
