@@ -6,8 +6,11 @@ import numpy as np
 
 from rarewood.bio.profiles import AnyPath, read_text
 from rarewood.bio.proteins.chain import CONTACT_DISTANCE, Chain
+from rarewood.bio.proteins.precision import likeliest
 from rarewood.errors import RarewoodError
 from rarewood.outputs import atomic
+
+_LINES_A_WRITE = 1 << 16
 
 
 def read_ss2(path: AnyPath, sequence: str) -> str:
@@ -36,8 +39,7 @@ def write_rr(
     path: AnyPath, chain: Chain, probability: np.ndarray, method: str, top: int | None = None
 ) -> None:
     """Write a contact map (L, L) as CASP RR: the `top` likeliest pairs, or all, numbered from 1."""
-    i, j = np.nonzero(np.triu(np.isfinite(probability)))
-    order = np.argsort(-probability[i, j], kind="stable")[:top]
+    i, j = likeliest(probability, top)
     header = [
         "PFRMAT RR",
         f"TARGET {'_'.join(chain.id.split())}",
@@ -47,10 +49,8 @@ def write_rr(
     ]
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write("\n".join(header) + "\n")
-        for start in range(0, len(order), 1 << 16):
-            first, second = i[order[start : start + (1 << 16)]], j[order[start : start + (1 << 16)]]
-            rows = zip(
-                first.tolist(), second.tolist(), probability[first, second].tolist(), strict=True
-            )
+        for start in range(0, len(i), _LINES_A_WRITE):
+            some = i[start : start + _LINES_A_WRITE], j[start : start + _LINES_A_WRITE]
+            rows = zip(*(column.tolist() for column in (*some, probability[some])), strict=True)
             file.writelines(f"{a + 1} {b + 1} 0 {CONTACT_DISTANCE:g} {p:.6f}\n" for a, b, p in rows)
         file.write("END\n")

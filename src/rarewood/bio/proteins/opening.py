@@ -29,7 +29,7 @@ class Chains:
     notes: tuple[str, ...] = ()
 
     def split(self, name: str | None, usual: str = "all") -> "Chains":
-        """The chains of one split, or of "all". Without a name: `usual`, if it is one of several."""
+        """The chains of one split, or of "all". With no name, `usual` if there are several."""
         splits = Counter(chain.split for chain in self.chains)
         if name is None:
             name = usual if usual in splits and len(splits) > 1 else "all"
@@ -71,7 +71,7 @@ class Chains:
 
 
 def open_chains(source: AnyPath, runner: Runner | None = None) -> Chains:
-    """Read every chain of `source`. A structure file stands for itself and the profile beside it."""
+    """Read every chain of `source`. A structure file takes the profile that lies beside it."""
     path = Path(source)
     if not path.exists():
         raise RarewoodError(f"{path} does not exist")

@@ -11,6 +11,13 @@ DIVISORS = {"top_l": 1, "top_l2": 2, "top_l5": 5}
 KEYS = tuple(f"{span}_{top}" for span in RANGES for top in DIVISORS)
 
 
+def likeliest(probability: np.ndarray, top: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The `top` best pairs i < j of a map (L, L) that is NaN elsewhere, or all; the best first."""
+    cells = np.flatnonzero(~np.isnan(probability))
+    order = np.argsort(-probability.ravel()[cells], kind="stable")[:top]
+    return np.divmod(cells[order], len(probability))
+
+
 def top_precisions(
     separation: np.ndarray, score: np.ndarray, contact: np.ndarray, length: int
 ) -> np.ndarray:
