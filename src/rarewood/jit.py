@@ -1,11 +1,12 @@
 """How kernels are compiled, and the processor instructions that Numba has no name for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 
 # Kernels are serial and release the interpreter; the runner's threads supply the parallelism.
@@ -36,6 +37,23 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 def bare_inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper of bare kernels."""
     return numba.njit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+
+
+@contextmanager
+def on_first_compilation(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` once if a kernel has to be compiled rather than read from the cache."""
+    pending = [announce]
+
+    class Listener(event.Listener):
+        def on_start(self, _event: Any) -> None:
+            while pending:
+                pending.pop()()
+
+        def on_end(self, _event: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
 
 
 @intrinsic

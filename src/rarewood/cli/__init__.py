@@ -1,0 +1,1 @@
+"""The `rarewood` command. Commands parse, call and print; they import their workflows late."""

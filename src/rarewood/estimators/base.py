@@ -27,7 +27,7 @@ from rarewood.tables.batch import Table
 from rarewood.tables.opening import is_path, open_table
 
 # Parameters that say where a job runs. They never change the model, and are not saved with it.
-_PLACEMENT = ("n_jobs", "memory", "scheduler", "work_dir")
+PLACEMENT = ("n_jobs", "memory", "scheduler", "work_dir")
 
 
 class RarewoodEstimator(BaseEstimator):
@@ -103,11 +103,7 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
     def train(self, view: View, runner: Runner, notes: Any = (), encoder: Any = None) -> Model:
         """The model of a view of an ingested table, which leaves the estimator as it is."""
         schema = view.schema
-        if len(schema.targets) == 1 and len(schema.classes[0]) < 2:
-            raise RarewoodError(
-                f"all {view.n_rows:,} labelled rows have one class, {schema.classes[0][0]!r}, in "
-                f"column {schema.targets[0]!r}; training needs two"
-            )
+        self.check_classes(view)
         heads = []
         for own in map(view.target, range(len(schema.targets))):
             goal = Goal(self.metric, self.threshold, self.positive_class(own))
@@ -120,11 +116,20 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
         parameters = {
             name: pack(value)
             for name, value in self.get_params(deep=False).items()
-            if name not in _PLACEMENT and _is_plain(value)
+            if name not in PLACEMENT and _is_plain(value)
         }
         parameters["random_state"] = view.seed
         packed = None if encoder is None else pack(encoder)
         return Model(self.method, parameters, schema, tuple(heads), summarise(view, notes), packed)
+
+    def check_classes(self, view: View) -> None:
+        schema = view.schema
+        if len(schema.targets) == 1 and np.count_nonzero(view.counts) < 2:
+            raise RarewoodError(
+                f"all {view.n_rows:,} usable rows have one class, "
+                f"{schema.classes[0][view.counts.argmax()]!r}, in column {schema.targets[0]!r}; "
+                "training needs two"
+            )
 
     def positive_class(self, view: View) -> int:
         """`pos_label`; else the rarest class of the whole table, or "present" for a label."""
@@ -180,10 +185,10 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        found = [head.importances for head in self._heads if head.importances is not None]
-        if not found:
+        check_is_fitted(self, "model_")
+        if self.model_.importances is None:
             raise AttributeError("this model has no feature importances")
-        return np.mean(found, axis=0)
+        return self.model_.importances
 
     def _probabilities(self, X: Any) -> list[np.ndarray]:
         n_heads = len(self._heads)

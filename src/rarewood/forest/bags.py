@@ -51,7 +51,7 @@ class Bags:
     @classmethod
     def plan(cls, settings: ForestSettings, counts: np.ndarray, n_features: int) -> "Bags":
         """Partitions are clipped so that each has a tree and some rows."""
-        kept, copies, costs = _factors(settings, np.maximum(counts, 1), counts > 0)
+        kept, copies, costs = class_factors(settings, counts)
         # An undersampled class is drawn wider, to have its full number of distinct rows in bag.
         drawn = np.minimum(kept / IN_BAG, 1.0)
 
@@ -88,12 +88,13 @@ class Bags:
         return Windows(starts, width), Windows(starts[0], union)
 
 
-def _factors(
-    settings: ForestSettings, counts: np.ndarray, present: np.ndarray
+def class_factors(
+    settings: ForestSettings, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each class: the share of rows kept, the copies of each, and the cost of each copy."""
     ones = np.ones(len(counts))
-    fewest, most = counts[present].min(), counts.max()
+    fewest, most = counts[counts > 0].min(), counts.max()
+    counts = np.maximum(counts, 1)
     if settings.sampling == "none":
         return ones, ones, ones
     ceiling = {"under": fewest / settings.ratio, "mixed": math.sqrt(fewest * most)}

@@ -110,7 +110,7 @@ def _grow_some(
 ) -> tuple[list[Trees], np.ndarray, np.ndarray]:
     windows, union = bags.windows(partition, trees)
     rows = view.gather(union, features)
-    merge = view.store.repeated > 0.1 and view.schema.group is None and (bags.widths == 1).all()
+    merge = view.store.repeated > 0.1 and (bags.widths == 1).all()
     pool = make_pool(rows, bags.weights, view.heaviest, bool(merge))
     bins = rows.bins.reshape(-1)
     del rows

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarewood.forest.bags import POSITION_SHIFT, WEIGHT_MASK
+from rarewood.hashing import GOLDEN
 from rarewood.store.view import Rows
 
 _MOST_DRAWS = 6
@@ -22,16 +23,17 @@ class Pool(NamedTuple):
 
 
 def make_pool(rows: Rows, class_weights: np.ndarray, heaviest: float, merge: bool) -> Pool:
-    """`heaviest` is the largest weight in the view. With `merge`, identical rows become one."""
+    """`heaviest` is the largest weight in the view. With `merge`, identical rows of one group
+    and class become one."""
     facts, weight = rows.facts, rows.facts["weight"]
-    order = np.argsort(facts["content"]) if merge else None
+    order = np.argsort(facts["content"] + facts["group"] * GOLDEN) if merge else None
     y = rows.y.astype(np.int16)
     order = (
         np.argsort(y, kind="stable") if order is None else order[y[order].argsort(kind="stable")]
     )
     y, weight, groups, contents = (a[order] for a in (y, weight, facts["group"], facts["content"]))
     if merge and len(y):
-        differs = (y[1:] != y[:-1]) | (contents[1:] != contents[:-1])
+        differs = (y[1:] != y[:-1]) | (contents[1:] != contents[:-1]) | (groups[1:] != groups[:-1])
         firsts = np.flatnonzero(np.append(True, differs))
         weight = np.add.reduceat(weight, firsts, dtype=np.float64).astype(np.float32)
         order, y, groups, contents = (a[firsts] for a in (order, y, groups, contents))

@@ -53,6 +53,7 @@ class Runner:
         n_jobs = -1 if n_jobs is None else n_jobs
         self.n_workers = n_jobs if n_jobs > 0 else max(1, granted_cpus() + 1 + n_jobs)
         self.started = time.monotonic()  # time limits count from here
+        self.prefix = ""  # of the stages' titles
         self.held = 0  # bytes that stay in this process between stages
         self._limit = None if memory is None else parse_bytes(memory)
         self._progress = progress or (lambda title, done, total: None)
@@ -183,7 +184,7 @@ class Runner:
         ahead: int,
         keep: bool,
     ) -> Iterator[Any]:
-        total = operator.length_hint(arguments)
+        title, total = self.prefix + title, operator.length_hint(arguments)
         calls: Iterable[Any] = ((function, *each) for each in arguments)
         if keep and self._work:
             calls = ((run_once, self.folder / fingerprint(call), *call) for call in calls)

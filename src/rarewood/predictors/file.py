@@ -7,6 +7,7 @@ import os
 import pkgutil
 import zipfile
 import zlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,20 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
                 np.save(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Whether the file begins as a model does, even if it is damaged further on."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        start = file.read(30 + len(_DOCUMENT))
+    return start.startswith(b"PK") and start.endswith(_DOCUMENT.encode())
+
+
 def read_model(path: str | os.PathLike[str]) -> Model:
     """Load a model, and check all of it before any kernel can touch it."""
     for module in pkgutil.iter_modules(rarewood.predictors.__path__):
         importlib.import_module(f"rarewood.predictors.{module.name}")  # defines its kinds
-    with open(path, "rb") as file:  # noqa: PTH123
+    with Path(path).open("rb") as file:
         try:
             model = unpack(_read_document(zipfile.ZipFile(file), os.fstat(file.fileno()).st_size))
             require(isinstance(model, Model), "it holds something else")

@@ -55,6 +55,10 @@ class Training(Plain, kind="training"):
     hashes: np.ndarray  # uint64, sorted: of all distinct rows whose hash is at most `hash_limit`
     hash_limit: int
 
+    def knows(self, hashes: np.ndarray) -> np.ndarray:
+        """Whether each row is one of the remembered training rows."""
+        return np.searchsorted(self.hashes, hashes) < np.searchsorted(self.hashes, hashes, "right")
+
     def check(self) -> None:
         require(isinstance(self.summary, dict), "bad training summary")
         require_array(self.hashes, "row hashes", np.uint64, None)
@@ -69,6 +73,11 @@ class Model(Plain, kind="model"):
     heads: tuple[Head, ...]  # one for each of the schema's targets
     training: Training
     encoder: dict[str, Any] | None = None  # a packed encoder, which `rarewood.bio` unpacks
+
+    @property
+    def importances(self) -> np.ndarray | None:
+        found = [head.importances for head in self.heads if head.importances is not None]
+        return np.mean(found, axis=0) if found else None
 
     def check(self) -> None:
         require(isinstance(self.method, str) and isinstance(self.parameters, dict), "bad method")

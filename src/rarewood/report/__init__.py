@@ -1,0 +1,1 @@
+"""Results as data, and the text, JSON and HTML views of them."""

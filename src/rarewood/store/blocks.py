@@ -40,6 +40,7 @@ class Plan:
     binning: Binning
     salt: np.uint64
     repeats_are_copies: bool  # False where features take so few values that rows must repeat
+    uses_groups: bool
 
     @cached_property
     def facts_type(self) -> np.dtype:
@@ -159,7 +160,8 @@ def fill_block(
             loose["content"][rows] = (
                 row_hashes(run) if plan.repeats_are_copies else noise[own][rows]
             )
-        loose["group"] = loose["content"] if batch.groups is None else batch.groups
+        grouped = plan.uses_groups and batch.groups is not None
+        loose["group"] = batch.groups if grouped else loose["content"]
         at = own.stop
     places, directory = _places(plan, loose_facts)
     order = np.empty_like(places)

@@ -18,10 +18,8 @@ from rarewood.store.binning import Binning
 from rarewood.store.blocks import DiskBlock, MemoryBlock, Plan, fill_block, write_block
 from rarewood.store.staging import Allowance, stage
 from rarewood.store.view import Store, View
-from rarewood.tables.batch import BATCH_CELLS, Matrix, Reread, Table, dense_rows
+from rarewood.tables.batch import BATCH_CELLS, Matrix, Table, dense_rows, settled
 from rarewood.tables.schema import Schema, Tally
-
-MAX_CLASSES = 1000
 
 # Bins are chosen from this many cells. A table no larger than that also keeps its raw values.
 _SAMPLE_CELLS = 1 << 23
@@ -31,22 +29,19 @@ _ROW_BYTES = 40  # of facts
 _BLOCK_BYTES = 32_000_000
 
 
-def ingest(table: Table, runner: Runner, seed: int) -> View:
+def ingest(table: Table, runner: Runner, seed: int, related: bool = True) -> View:
     """Read the table once and return the view of all its rows.
 
-    The store stays in memory if it takes at most a third of what the budget leaves.
+    The store stays in memory if it takes at most a third of what the budget leaves. Unless
+    `related`, groups and repeats are ignored, and every row may be held out on its own.
     """
     runner.require_files(table.files)
-    while True:
-        try:
-            return View(_Ingest(table, runner, seed).store())
-        except Reread as reread:
-            table = reread.table
+    return settled(table, lambda each: View(_Ingest(each, runner, seed, related).store()))
 
 
 class _Ingest:
-    def __init__(self, table: Table, runner: Runner, seed: int) -> None:
-        self.table, self.runner, self.seed = table, runner, seed
+    def __init__(self, table: Table, runner: Runner, seed: int, related: bool) -> None:
+        self.table, self.runner, self.seed, self.related = table, runner, seed, related
         self.n_features = len(table.layout.features)
         self.streamed = not all(hasattr(part, "tally") for part in table.parts)
         self.row_bytes = self.n_features + _ROW_BYTES + 2 * len(table.layout.targets)
@@ -56,7 +51,7 @@ class _Ingest:
         self.allowance = 0 if not runner.shares_memory else 1 << 27 if small else runner.room // 3
         self.name = ""
         if runner.resumable:
-            self.name = fingerprint(stamps(table.files), table.layout, table.parts, seed)
+            self.name = fingerprint(stamps(table.files), table.layout, table.parts, seed, related)
 
     def store(self) -> Store:
         if self.store_bytes <= self.allowance:
@@ -81,7 +76,9 @@ class _Ingest:
         if not firsts[-1]:
             raise RarewoodError("the table has no rows")
         schema = tally.schema(self.table.layout)
-        _require_classes(schema, firsts[-1])
+        for name, classes in zip(schema.targets, schema.classes, strict=True):
+            if not classes:
+                raise RarewoodError(f"label column {name!r} is empty in all {firsts[-1]:,} rows")
         sample = self._sample(slabs, firsts, schema)
         local = Runner(self.runner.n_workers if self.runner.shares_memory else 1)
         binning = Binning.fit(sample, schema.n_levels, local)
@@ -89,7 +86,8 @@ class _Ingest:
         n_distinct = 1 + np.count_nonzero(np.diff(np.sort(hashes)))
         # If a new row would often equal some training row by chance alone, a repeat is no leak.
         copies = bool(np.log(n_distinct) + np.log(binning.coincidence).sum() < np.log(0.1))
-        plan = Plan(schema, binning, salt_for(self.seed, "keys"), copies)
+        copies &= self.related
+        plan = Plan(schema, binning, salt_for(self.seed, "keys"), copies, self.related)
         sparse = not isinstance(sample, np.ndarray)
         raw: Any = sample if len(hashes) == firsts[-1] else None
         del sample
@@ -185,14 +183,3 @@ def _stack(matrices: Sequence[Matrix]) -> Matrix:
     import scipy.sparse
 
     return scipy.sparse.vstack([scipy.sparse.csr_array(m) for m in matrices], format="csr")
-
-
-def _require_classes(schema: Schema, n_rows: int) -> None:
-    for name, classes in zip(schema.targets, schema.classes, strict=True):
-        if not classes:
-            raise RarewoodError(f"label column {name!r} is empty in all {n_rows:,} rows")
-        if len(classes) > MAX_CLASSES:
-            raise RarewoodError(
-                f"label column {name!r} has {len(classes):,} different values, and the limit is "
-                f"{MAX_CLASSES:,} classes; name the right column with --label"
-            )

@@ -5,11 +5,13 @@ yields `Batch`es. Each batch carries its own dictionary of nominal levels and la
 part knows what the others hold; a `Schema` maps them to the model's codes.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
+
+T = TypeVar("T")
 
 # float32 (n_rows, n_features), NaN where missing: a NumPy array of any memory order, or SciPy CSR.
 Matrix: TypeAlias = Any
@@ -100,6 +102,15 @@ class Reread(Exception):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.table = table
+
+
+def settled(table: Table, read: Callable[[Table], T]) -> T:
+    """What `read` makes of the table, once its column types have stopped changing."""
+    while True:
+        try:
+            return read(table)
+        except Reread as reread:
+            table = reread.table
 
 
 def dense_rows(X: Matrix) -> Iterator[tuple[slice, np.ndarray]]:

@@ -38,6 +38,11 @@ class Schema(Plain, kind="schema"):
         counts[list(self.nominal)] = [max(1, len(levels)) for levels in self.levels]
         return counts
 
+    @property
+    def unused(self) -> list[int]:
+        """The features that only keep a place: identifiers and dates in a data frame."""
+        return [j for j, levels in zip(self.nominal, self.levels, strict=True) if not levels]
+
     def values(self, batch: Batch) -> Matrix:
         """The batch's features with this schema's level codes; an unknown level is missing."""
         X = batch.X
@@ -98,6 +103,13 @@ class Tally:
                             "limit for categories; leave the column out with --ignore"
                         )
         return total
+
+    def class_counts(self, schema: Schema, target: int = 0) -> np.ndarray:
+        """The number of rows of each of the schema's classes."""
+        found, classes = self.labels.get(target, Counter()), schema.classes[target]
+        codes = _class_positions(list(found), classes)[:-1]
+        counts = np.array(list(found.values()))
+        return np.bincount(codes[codes >= 0], counts[codes >= 0], len(classes)).astype(np.int64)
 
     def schema(self, layout: Layout) -> Schema:
         """The schema of the whole table; it does not depend on how the table was cut."""

@@ -1,0 +1,1 @@
+"""Whole jobs, from files to files and results. The commands only parse, call and print."""

@@ -1,0 +1,3 @@
+from rarewood.cli.app import main
+
+main()

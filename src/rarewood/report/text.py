@@ -1,0 +1,136 @@
+"""Results for a terminal. Each function returns plain lines; users' text is never markup."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from rarewood.errors import printable
+from rarewood.report.results import GLOSSARY, Judged, Result
+
+_MOST_LISTED = 30
+
+
+def columns(rows: Sequence[Sequence[Any]]) -> Iterator[str]:
+    """Rows of cells, aligned and indented."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def interval(figures: dict[str, Any], name: str) -> str:
+    limits = figures.get("intervals", {}).get(name)
+    return f"{limits[0]:.3f} to {limits[1]:.3f}" if limits else ""
+
+
+def result_lines(result: Result) -> Iterator[str]:
+    yield from map(printable, what_was_read(result))
+    for label in result.labels[:1] if len(result.labels) == 1 else ():
+        yield from _details(label.details)
+    if result.importances is not None and result.importances.any():
+        strongest = np.argsort(-result.importances, kind="stable")[:5]
+        shown = (f"{result.schema.names[j]} ({result.importances[j]:.2f})" for j in strongest)
+        yield printable(f"Strongest features: {', '.join(shown)}")
+    yield ""
+    if len(result.labels) > 1:
+        yield from _multi_label(result)
+    else:
+        yield from figure_lines(result.labels[0].figures, f"{result.title}, {result.scheme}")
+        if result.labels[0].threshold is not None:
+            yield f"Threshold: {result.labels[0].threshold:.4g}"
+
+
+def figure_lines(figures: dict[str, Any], title: str) -> Iterator[str]:
+    if "reason" in figures:
+        yield printable(f"No held-out score: {figures['reason']}")
+        return
+    yield printable(f"{title}:")
+    rows = [
+        (words, number(figures[name]), interval(figures, name))
+        for name, (words, _) in GLOSSARY.items()
+    ]
+    yield from columns([("", "", "95% interval"), *rows])
+    if rare := figures.get("unvalidated_classes"):
+        yield printable(f"Trained on, but too rare to validate: {', '.join(map(str, rare))}")
+
+
+def what_was_read(result: Result) -> Iterator[str]:
+    """Sentences about the rows and columns, and about anything that could flatter the scores."""
+    schema, summary, first = result.schema, result.summary, result.labels[0]
+    nominal = f" ({len(schema.nominal):,} nominal)" if schema.nominal else ""
+    groups = f", grouped by {schema.group}" if schema.group else ""
+    yield f"{summary['rows']:,} rows, {len(schema.names):,} features{nominal}{groups}"
+    if len(result.labels) > 1:
+        yield f"Labels: {_listed(schema.targets)}"
+    else:
+        counts = zip(first.classes, summary["class_counts"][0], strict=True)
+        yield f"Label: {first.label} ({_listed([f'{label}: {n:,}' for label, n in counts])})"
+        if len(first.classes) == 2:
+            yield f"Positive class: {first.classes[first.positive]}"
+    about = "about " if summary.get("repeats_estimated") else ""
+    for key, sentence in (
+        ("unused_rows", "{:,} rows have no label or no weight, and were left out"),
+        ("repeated_rows", about + "{:,} rows repeat another row's features"),
+        ("conflicting_rows", about + "{:,} rows have the same features but conflicting labels"),
+        ("rows_seen_in_training", about + "{:,} of these rows were in the training data"),
+    ):
+        if summary.get(key):
+            yield f"Note: {sentence.format(summary[key])}"
+    yield from (f"Note: {note}" for note in summary["notes"])
+
+
+def _listed(items: Sequence[str]) -> str:
+    rest = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(items[:_MOST_LISTED]) + rest
+
+
+def _details(details: dict[str, Any]) -> Iterator[str]:
+    if "n_trees" in details:
+        yield f"Forest: {details['n_trees']:,} trees on {details['n_partitions']:,} partition(s)"
+
+
+def _multi_label(result: Result) -> Iterator[str]:
+    names = ("tpr_tnr", "auc", "f1")
+    yield printable(f"{result.title}, {result.scheme}:")
+
+    def row(label: Judged) -> tuple[Any, ...]:
+        figures = label.figures
+        return label.label, figures.get("n_positives", 0), *(number(figures.get(n)) for n in names)
+
+    overall = result.overall
+    header = ("Label", "Positives", *(GLOSSARY[name][0] for name in names))
+    mean = ("Mean", "", *(number(overall[name]) for name in names))
+    yield from columns([header, *map(row, result.labels), mean])
+    yield f"Micro-F1: {overall['micro_f1']:.3f}"
+
+
+def table_lines(description: dict[str, Any]) -> Iterator[str]:
+    """The view of `describe_table`."""
+    features = description["features"]
+    yield f"{description['rows']:,} rows, {len(features):,} features"
+    for label in description["labels"][:_MOST_LISTED]:
+        counts = zip(label["classes"], label["counts"], strict=True)
+        shown = [f"{name}: {n:,} ({n / description['rows']:.1%})" for name, n in counts]
+        yield printable(f"Label: {label['label']} ({_listed(shown)})")
+    for role in ("id", "group"):
+        if description[role]:
+            yield printable(f"{role.capitalize()} column: {description[role]}")
+    yield from (printable(f"Note: {note}") for note in description["notes"])
+    yield ""
+    rows = [("Feature", "Type", "Missing", "Values")]
+    for column in features[:_MOST_LISTED]:
+        if "levels" in column:
+            values = f"{column['levels']:,} levels: {', '.join(column['commonest'])}"
+        elif "mean" in column:
+            values = f"{column['min']:g} to {column['max']:g}, mean {column['mean']:.4g}"
+        else:
+            values = ""
+        rows.append((column["name"], column["type"], f"{column['missing']:,}", values))
+    yield from columns(rows)
+    if len(features) > _MOST_LISTED:
+        yield f"  and {len(features) - _MOST_LISTED:,} more; --json lists them all"

@@ -1,0 +1,99 @@
+"""Cross-validation, with the whole of training inside each fold."""
+
+import time
+
+from rarewood.errors import RarewoodError
+from rarewood.estimators.base import RarewoodClassifier
+from rarewood.jobs.runner import Runner
+from rarewood.predictors.model import Head
+from rarewood.report.results import FIGURES, Result, judge
+from rarewood.scoring.folds import Folds
+from rarewood.scoring.heldout import HeldOut
+from rarewood.scoring.outcomes import Outcomes
+from rarewood.store.ingest import ingest
+from rarewood.store.training import summarise
+from rarewood.store.view import View, score_rows
+from rarewood.workflows.inputs import Data, open_training
+from rarewood.workflows.job import Job
+
+# Past this many rows of a class, a fold is scored on a weighted sample.
+_SCORED_ROWS = 300_000
+
+
+def cross_validate(
+    data: Data, estimator: RarewoodClassifier, job: Job, n_folds: int = 5, split: str = "group"
+) -> Result:
+    """`split` is "group", which keeps groups and identical rows in one fold, or "random"."""
+    table, _ = open_training(data)
+    with job.runner(table.files, None, repr(estimator), n_folds, split) as runner:
+        view = ingest(table, runner, estimator.seed(), related=split != "random")
+        by = "row, at random" if split == "random" else table.layout.group or "distinct row"
+        return cross_validate_view(view, estimator, runner, n_folds, by, table.layout.notes)
+
+
+def cross_validate_view(
+    view: View,
+    estimator: RarewoodClassifier,
+    runner: Runner,
+    n_folds: int,
+    by: str,
+    notes: tuple[str, ...] = (),
+) -> Result:
+    """Every row is judged once, by a model that was selected, tuned and thresholded without it."""
+    if n_folds < 2:
+        raise RarewoodError(f"cross-validation needs at least 2 folds, not {n_folds}")
+    estimator.check_classes(view)
+    folds = Folds.of(view, n_folds)
+    _check_folds(view, folds)
+    columns = range(len(view.schema.targets))
+    pooled = [_outcomes(estimator, view.target(k)) for k in columns]
+    by_fold = []
+    for fold in range(n_folds):
+        runner.started, runner.prefix = time.monotonic(), f"Fold {fold + 1}: "
+        model = estimator.train(view.without(folds, fold), runner)
+        own = [_outcomes(estimator, view.target(k)) for k in columns]
+        for k, head in enumerate(model.heads):
+            score_view(view.within(folds, fold).target(k), head, runner, pooled[k], own[k])
+        figures = Result("", "", view.schema, judge(view.schema, own), {}).overall
+        by_fold.append({name: figures.get(name) for name in FIGURES})
+    return Result(
+        f"Cross-validation ({estimator.method})",
+        f"{n_folds} folds by {by}",
+        view.schema,
+        judge(view.schema, pooled),
+        summarise(view, notes).summary,
+        extra={"method": estimator.method, "folds": by_fold},
+    )
+
+
+def score_view(view: View, head: Head, runner: Runner, *outcomes: Outcomes) -> None:
+    """Add the head's predictions for the view's rows to each of `outcomes`."""
+    if view.n_rows:
+        rows, scores = score_rows(view, [head.scorer], _SCORED_ROWS, runner, "Scoring")
+        probabilities = head.decision.calibration.probabilities(scores[0])
+        held_out = HeldOut(probabilities, rows.y, rows.share, rows.group)
+        for each in outcomes:
+            each.add(held_out, head.decision.choose(probabilities))
+
+
+def _outcomes(estimator: RarewoodClassifier, view: View) -> Outcomes:
+    return Outcomes(view.n_classes, estimator.positive_class(view))
+
+
+def _check_folds(view: View, folds: Folds) -> None:
+    classes = view.schema.classes[0]
+    counts = ", ".join(
+        f"{label}: {n:,}" for label, n in zip(classes[:20], view.counts, strict=False)
+    )
+    for fold in range(folds.n_folds):
+        rest = view.counts - view.within(folds, fold).counts
+        if rest.sum() == view.n_rows:
+            raise RarewoodError(
+                f"{folds.n_folds} folds need as many groups or distinct rows, and there are "
+                f"{len(folds.groups)}; lower --folds"
+            )
+        if len(view.schema.targets) == 1 and (rest > 0).sum() < 2:
+            raise RarewoodError(
+                f"a class has all its rows in one group, so a fold would be left with nothing to "
+                f"learn it from (rows of each class: {counts})"
+            )

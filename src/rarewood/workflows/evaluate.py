@@ -1,0 +1,73 @@
+"""Judge a saved model on labelled rows."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from rarewood.errors import RarewoodError
+from rarewood.predictors.applying import Scored, apply_model
+from rarewood.predictors.file import read_model
+from rarewood.predictors.model import Model
+from rarewood.report.results import Result, judge
+from rarewood.scoring.heldout import HeldOut
+from rarewood.scoring.outcomes import Outcomes
+from rarewood.tables.batch import Layout
+from rarewood.workflows.inputs import Data, open_for_model
+from rarewood.workflows.job import Job
+
+
+def evaluate(model_path: Path, data: Data, job: Job) -> Result:
+    model = read_model(model_path)
+    table = open_for_model(data, model, labelled=True)
+    with job.reader(table, None, "evaluate", model_path) as runner:
+        return evaluate_scored(model, apply_model(model, table, runner), table.layout)
+
+
+def evaluate_scored(
+    model: Model,
+    batches: Iterable[Scored],
+    layout: Layout,
+    each: Callable[[Scored], None] = lambda scored: None,
+) -> Result:
+    """The figures at the model's own thresholds. `each` sees every batch on its way."""
+    outcomes = [
+        Outcomes(len(classes), head.decision.positive)
+        for classes, head in zip(model.schema.classes, model.heads, strict=True)
+    ]
+    n_read = n_used = n_known = 0
+    for scored in batches:
+        each(scored)
+        assert scored.y is not None and scored.hashes is not None
+        weights = np.ones(len(scored)) if scored.weights is None else scored.weights
+        # Rows are resampled by group; without groups, a repeated row is no further evidence.
+        groups = scored.hashes if scored.groups is None else scored.groups
+        if scored.groups is None and not len(model.training.hashes):
+            groups = np.arange(n_read, n_read + len(scored), dtype=np.uint64)
+        usable = (scored.y >= 0) & (weights > 0)[:, None]
+        for k, head in enumerate(model.heads):
+            rows = HeldOut(scored.probabilities[k], scored.y[:, k].astype(np.intp), weights, groups)
+            rows = rows[usable[:, k]]
+            outcomes[k].add(rows, head.decision.choose(rows.scores))
+        n_read, n_used = n_read + len(scored), n_used + int(usable.any(axis=1).sum())
+        n_known += int(model.training.knows(scored.hashes).sum())
+    if not n_used:
+        raise RarewoodError(f"none of the {n_read:,} rows has a label to compare with")
+    share = (model.training.hash_limit + 1) / 2**64
+    summary = {
+        "rows": n_used,
+        "unused_rows": n_read - n_used,
+        "class_counts": [found.counts.tolist() for found in outcomes],
+        "rows_seen_in_training": min(round(n_known / share), n_read),
+        "repeats_estimated": share < 1,
+        "notes": list(layout.notes),
+    }
+    thresholds = [head.decision.threshold for head in model.heads]
+    return Result(
+        f"Evaluation ({model.method})",
+        f"test rows; intervals by {layout.group or 'distinct row'}",
+        model.schema,
+        judge(model.schema, outcomes, thresholds),
+        summary,
+        model.importances,
+    )

@@ -1,0 +1,61 @@
+"""Where a job runs, and where it keeps its work."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rarewood.errors import RarewoodError
+from rarewood.jobs.keeping import fingerprint
+from rarewood.jobs.runner import Progress, Runner
+from rarewood.tables.batch import Table
+
+# Prediction on fewer cells than this is redone sooner than its results are kept.
+_WORTH_RESUMING = 100_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """None of this changes a result."""
+
+    n_jobs: int | None = None
+    memory: int | str | None = None
+    scheduler: Any = None
+    work_dir: Path | None = None
+    progress: Progress | None = None
+
+    def runner(self, inputs: Sequence[str], output: Path | None, *identity: Any) -> Runner:
+        """A runner that resumes. It works beside the output, in `work_dir`, or failing both in a
+        temporary folder that is named for the inputs and the `identity` of the job."""
+        if output is not None and (output.is_file() or not output.exists()):
+            home, name = output.parent, output.name
+        else:
+            home = Path() if self.scheduler else Path(tempfile.gettempdir())
+            name = f"rarewood-{fingerprint(Path.home(), inputs, identity)[:12]}"
+        folder = (self.work_dir or home) / f"{name}.work"
+        return Runner(self.n_jobs, self.memory, self.scheduler, folder, self.progress, inputs)
+
+    def reader(self, table: Table, output: Path | None, *identity: Any) -> Runner:
+        """A runner for one pass over a table, which resumes only if the pass is long."""
+        if table.n_cells > _WORTH_RESUMING or self.scheduler or self.work_dir:
+            return self.runner(table.files, output, *identity)
+        return Runner(self.n_jobs, self.memory, progress=self.progress)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
+    """Refuse, before any long work, an output that cannot be written or would destroy an input."""
+    taken = {Path(name).resolve() for name in inputs}
+    for output in outputs:
+        if output is None or str(output) == "-":
+            continue
+        if output.resolve() in taken:
+            raise RarewoodError(f"{output} is also an input or another output; choose a new name")
+        if output.is_dir():
+            raise RarewoodError(f"cannot write {output}: it is a folder")
+        if not output.parent.is_dir():
+            raise RarewoodError(f"cannot write {output}: there is no folder {output.parent}")
+        if not os.access(output if output.exists() else output.parent, os.W_OK):
+            raise RarewoodError(f"cannot write {output}: permission denied")
+        taken.add(output.resolve())
