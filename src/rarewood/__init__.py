@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that `rarewood predict` and `--help` never load scikit-learn.
 _HOMES = {
     "ForestClassifier": "estimators.forest",
+    "PTHSClassifier": "estimators.pths",
     "RarewoodError": "errors",
     "load": "estimators.loading",
 }

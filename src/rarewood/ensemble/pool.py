@@ -1,0 +1,182 @@
+"""The pool: 22 models as rows of one table, in the order in which they are tried."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+from rarewood.ensemble import learners
+from rarewood.ensemble.bags import Supply
+from rarewood.ensemble.boosting import boosting
+from rarewood.ensemble.deep import deep_network
+from rarewood.ensemble.learners import Fitted
+from rarewood.errors import RarewoodError
+
+Setting = dict[str, Any]
+
+_ROW_BYTES = 120  # labels, weights and indices, beside the cells
+_CLASS_BYTES = 24  # a row's scores, gradients and the like, for each class
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What decides which members a table warrants."""
+
+    n_rows: int  # that are worth training on
+    n_rare: int
+    n_features: int
+    width: int  # once nominal features are indicators
+    n_classes: int
+
+
+@dataclass(frozen=True)
+class Range:
+    """The tables on which a member is worth its time."""
+
+    rows: float = math.inf  # at most
+    classes: float = math.inf  # at most
+    rare: int = 0  # at least
+    features: tuple[float, float] = (0, math.inf)
+
+    def objection(self, shape: Shape) -> str | None:
+        objections = {
+            "too many rows for it": shape.n_rows > self.rows,
+            "too many classes for it": shape.n_classes > self.classes,
+            "too few rare rows for it": shape.n_rare < self.rare,
+            "too few features for it": shape.n_features < self.features[0],
+            "too many features for it": shape.width > self.features[1],
+        }
+        return next((words for words, holds in objections.items() if holds), None)
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    family: str
+    learn: Callable[..., Any]
+    grid: tuple[Setting, ...]
+    suits: Range | None = None  # where the default runs it; None if it seldom earns a seat
+    most_rows: int = 100_000
+    cell_bytes: int = 12  # its peak memory for each cell of the bag
+    pair_bytes: int = 0  # and for each pair of rows
+    growth: float = 1.3  # its time grows at most as this power of the rows
+    iterative: bool = False  # learns all settings in one run over many bags, and heeds a deadline
+    anchor: bool = False  # gains so much from more rows that a trial on few says little about it
+
+    def bytes_for(self, n_rows: float, shape: Shape) -> int:
+        cells = shape.n_features if self.iterative or self.family == "forest" else shape.width
+        a_row = self.cell_bytes * cells + _ROW_BYTES + _CLASS_BYTES * shape.n_classes
+        return int(n_rows * a_row + self.pair_bytes * n_rows**2)
+
+    def rows_within(self, budget: int, shape: Shape) -> int:
+        """The largest bag on which it needs at most `budget` bytes, but some rows of each class."""
+        a_row = self.bytes_for(1, shape)
+        fitting = 2 * budget / (a_row + math.sqrt(a_row**2 + 4 * self.pair_bytes * budget))
+        return int(min(shape.n_rows, max(min(fitting, self.most_rows), 4 * shape.n_classes, 50)))
+
+    def fit(self, supply: Supply, settings: Sequence[Setting]) -> tuple[list[Fitted], Any]:
+        """One model for each setting, and which of the problem's classes they know."""
+        bag = supply.bag()
+        if bag.n_classes < 2:
+            return [], bag.known
+        if self.iterative:
+            return self.learn(bag, supply, settings), bag.known
+        return [self.learn(bag, supply, **setting) for setting in settings], bag.known
+
+
+def _grid(**values: Sequence[Any]) -> tuple[Setting, ...]:
+    return tuple(dict(zip(values, each, strict=True)) for each in product(*values.values()))
+
+
+def _iterative(name: str, family: str, learn: Any, suits: Range, anchor: bool) -> Member:
+    lengths = _grid(length=[0.33, 1.0])
+    return Member(name, family, learn, lengths, suits, 400_000, 3, 0, 0.7, True, anchor)
+
+
+def _booster(name: str, style: str, suits: Range) -> Member:
+    learn = partial(boosting, style=style)
+    return _iterative(name, "boosting", learn, suits, anchor=style == "plain")
+
+
+def _kernel(name: str, learn: Any, grid: Any, suits: Range | None, pair_bytes: int) -> Member:
+    return Member(name, "kernel", learn, grid, suits, 6000, pair_bytes=pair_bytes, growth=2.5)
+
+
+_LEAVES = _grid(leaf=[1, 2, 5, 10])
+_SVM_GRID = tuple({"C": C, "gamma": g} for C, g in ((1, 0.2), (0.3, 1), (3, 1), (1, 4)))
+
+# fmt: off
+POOL = (
+    Member("logistic", "linear", learners.logistic,
+           _grid(scaling=["robust", "standard"], C=[0.003, 0.1, 3]), Range(), growth=1.1),
+    _booster("boosting", "plain", Range(classes=40)),
+    Member("forest", "forest", learners.forest,
+           _grid(sampling=["mixed"], features=[1], criterion=["gini"]), Range(2_000_000), 200_000, 8),
+    _kernel("kernel_ridge", learners.kernel_ridge,
+            _grid(scaling=["robust", "standard"], alpha=[0.2, 2]), Range(25_000), 9),
+    _iterative("deep_network", "network", deep_network, Range(rare=1000), anchor=True),
+    _booster("random_boosting", "random", Range(60_000, classes=12)),
+    _kernel("rbf_svm", learners.rbf_svm, _SVM_GRID, Range(12_000, classes=12), 18),
+    Member("extra_trees", "trees", learners.extra_trees, _grid(leaf=[2]), Range(50_000), 30_000),
+    _booster("boosted_stumps", "stumps", Range(60_000, classes=12)),
+    Member("network", "network", learners.network, _grid(alpha=[3]),
+           Range(12_000, features=(0, 1000)), 10_000, growth=1.1),
+    _kernel("screened_svm", learners.screened_svm, _grid(n_features=[10, 50]),
+            Range(12_000, classes=12, features=(60, math.inf)), 18),
+    Member("rosefw", "forest", learners.rosefw, _grid(), None, 200_000, 8),
+    Member("balanced_forest", "forest", learners.forest,
+           _grid(sampling=["under"], features=[2], criterion=["entropy"]), None, 200_000, 8),
+    Member("linear_svm", "linear", learners.linear_svm, _grid(C=[0.001, 0.1, 10]), None, 20_000, 28),
+    Member("neighbours", "neighbours", learners.neighbours,
+           _grid(k=[1, 3, 5, 10, 15]), None, 10_000),
+    Member("weighted_neighbours", "neighbours", partial(learners.neighbours, by_distance=True),
+           _grid(k=[5, 15, 40]), None, 10_000),
+    Member("naive_bayes", "bayes", learners.naive_bayes, _grid(smoothing=[1e-3, 0.05]), None,
+           cell_bytes=28),
+    Member("tree", "trees", learners.tree, _LEAVES, None, 30_000),
+    Member("random_tree", "trees", learners.random_tree, _LEAVES, None),
+    Member("bagging", "trees", learners.bagging, _grid(leaf=[2, 10]), None, 10_000),
+    Member("adaboost_stumps", "boosting", learners.adaboost,
+           _grid(depth=[1], rounds=[50]), None, 10_000),
+    Member("adaboost_trees", "boosting", learners.adaboost,
+           _grid(depth=[4], rounds=[20]), None, 10_000),
+)
+# fmt: on
+
+
+def members_of(wanted: Any) -> tuple[Member, ...]:
+    """The members that the `members` parameter names: "auto", "all", or a list of names of the
+    pool and scikit-learn classifiers, in which "auto" stands for the default's choice."""
+    named = {member.name: member for member in POOL}
+    members: dict[str, Member] = {}
+    for each in wanted if isinstance(wanted, list | tuple) else [wanted]:
+        if not isinstance(each, str):
+            members |= _foreign(each, len(members))
+        elif each == "auto":
+            members = named | members
+        elif each == "all" or each in named:
+            members |= {
+                n: replace(m, suits=Range()) for n, m in named.items() if each in (n, "all")
+            }
+        else:
+            raise RarewoodError(
+                f"the pool has no member {each!r}; choose 'auto', 'all' or from {', '.join(named)}"
+            )
+    if not members:
+        raise RarewoodError("members is empty; pass 'auto', 'all' or a list of names")
+    return tuple(members.values())
+
+
+def _foreign(estimator: Any, position: int) -> dict[str, Member]:
+    if not hasattr(estimator, "predict_proba") and not hasattr(estimator, "decision_function"):
+        raise RarewoodError(
+            f"a member must be a name or a classifier with predict_proba or decision_function, "
+            f"not {estimator!r}"
+        )
+    name, learn = (
+        f"{type(estimator).__name__}_{position}",
+        partial(learners.foreign, estimator=estimator),
+    )
+    return {name: Member(name, "own", learn, _grid(), Range(), cell_bytes=28, growth=2.0)}

@@ -1,0 +1,116 @@
+"""Which rows validate the members, and which features each fold may use."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarewood.ensemble.bags import Supply, balanced, support
+from rarewood.ensemble.settings import PTHSSettings
+from rarewood.jobs.resources import parse_bytes
+from rarewood.jobs.runner import Runner
+from rarewood.scoring.folds import Folds
+from rarewood.scoring.heldout import held_out_limits
+from rarewood.store.view import Rows, View
+
+_FOLDS = 5
+_ENOUGH_RARE = 1000  # held-out rows of a rare class: more would hardly sharpen any choice
+_PLENTY_RARE = 15_000  # from here on, a refit would add too few rows to repay its cost
+_FEWEST_GROUPS = 20  # with rare rows in one fold, for that fold to validate alone
+_SCORE_CELLS = 1 << 21  # held-out rows times classes, which each candidate's scores take
+
+# "auto" leaves a table this wide whole, and cuts a wider one down to this many features.
+AUTO_FEATURES = 2000
+_RANKING_CELL_BYTES = 10
+
+
+@dataclass(frozen=True)
+class Split:
+    training: View
+    held: View
+    limits: np.ndarray  # of the held-out rows that are scored, for each class
+    rows: Rows  # those rows, without their values
+
+
+@dataclass(frozen=True)
+class Scheme:
+    splits: tuple[Split, ...]
+    refit: bool  # the chosen members are fitted again on all rows
+    words: str
+
+
+def plan_scheme(view: View, settings: PTHSSettings, metric: str) -> Scheme:
+    """Few rare rows are all held out in turn; of very many, a small part is set aside for good."""
+    n_rare = support(view.counts)
+    if settings.validation == "holdout":
+        n_folds, n_used, refit = _FOLDS, 1, False
+    elif n_rare >= _PLENTY_RARE:
+        n_folds, n_used, refit = int(np.clip(n_rare // 2000, 10, 40)), 1, False
+    else:
+        n_folds, n_used, refit = (
+            _FOLDS,
+            min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_RARE / n_rare)),
+            True,
+        )
+    splits = _splits(view, n_folds, n_used, metric)
+    if settings.validation == "auto" and n_used < n_folds and not _can_stand_alone(splits, view):
+        n_folds, n_used, refit = _FOLDS, _FOLDS, True
+        splits = _splits(view, n_folds, n_used, metric)
+    words = f"{n_folds} folds" if n_used == n_folds else f"{n_used / n_folds:.0%} held out"
+    return Scheme(splits, refit, words + (", then refitted on all rows" if refit else ""))
+
+
+def _splits(view: View, n_folds: int, n_used: int, metric: str) -> tuple[Split, ...]:
+    folds, splits = Folds.of(view, n_folds), []
+    limit = held_out_limits(np.ceil(view.counts * n_used / n_folds), metric)
+    limit = min(limit, max(20, _SCORE_CELLS // view.n_classes**2))
+    limits = np.full(view.n_classes, math.ceil(limit / n_used))
+    for fold in range(n_used):
+        training, held = view.without(folds, fold), view.within(folds, fold)
+        if training.n_rows and held.n_rows:
+            rows = held.sample(limits, bins=False)
+            splits += [Split(training, held, limits, rows)] * bool(len(rows))
+    return tuple(splits)
+
+
+def _can_stand_alone(splits: tuple[Split, ...], view: View) -> bool:
+    rare = np.flatnonzero(view.counts == support(view.counts))[0]
+    groups = [np.unique(split.rows.group[split.rows.y == rare]) for split in splits]
+    return sum(map(len, groups)) >= _FEWEST_GROUPS and all(
+        split.training.counts[rare] >= 2 * split.held.counts[rare] for split in splits
+    )
+
+
+def n_features_kept(view: View, settings: PTHSSettings) -> int:
+    wanted = {"auto": AUTO_FEATURES, None: view.n_features}.get(settings.n_features)  # type: ignore[arg-type]
+    return min(view.n_features, int(wanted or settings.n_features))  # type: ignore[arg-type]
+
+
+def choose_features(
+    views: list[View], settings: PTHSSettings, balance: float, runner: Runner
+) -> list[np.ndarray | None]:
+    """MSRD's choice for each view, made on that view's rows alone; None where all are kept."""
+    width, n_kept = views[0].n_features, n_features_kept(views[0], settings)
+    if n_kept == width:
+        return [None] * len(views)
+    n_rows = max(200, parse_bytes(settings.bag_size) // (_RANKING_CELL_BYTES * width))
+    tasks = [(Supply(view, n_rows, balance), n_kept, settings.msrd == "literal") for view in views]
+    needed = _RANKING_CELL_BYTES * width * min(n_rows, max(view.n_rows for view in views))
+    return runner.map("Ranking features", _rank, tasks, needed)
+
+
+def _rank(supply: Supply, n_kept: int, literal: bool) -> np.ndarray | None:
+    from rarewood.selection.msrd import MSRDSettings, msrd_scores
+    from rarewood.selection.subset import best_features
+
+    view = supply.view
+    rows = view.sample(supply.limits)
+    weight = balanced(rows.y, rows.share, supply.balance)
+    scores = msrd_scores(
+        rows.values(sparse=True),
+        rows.y,
+        weight,
+        view.schema.n_levels,
+        MSRDSettings(literal=literal),
+    )
+    return best_features(scores, n_kept).astype(np.int32)
