@@ -77,7 +77,7 @@ def test_only_observed_pairs_are_labelled_however_they_are_cut(
     chain, residues, slab_rows, monkeypatch
 ):
     monkeypatch.setattr(pairs, "SLAB_ROWS", slab_rows)
-    slabs = chain_slabs(chain, residues, with_ids=True)
+    slabs = chain_slabs(chain, residues, named=True)
     batches = list(pair_table(slabs).batches())
     expected = naive_pairs(chain)
     assert max(map(len, slabs)) <= slab_rows

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rarewood.bio.proteins.precision import KEYS, mean_precisions, top_precisions
+from rarewood.bio.proteins.precision import KEYS, summarise_precisions, top_precisions
 
 LENGTH = 63
 I, J = np.triu_indices(LENGTH, 6)  # noqa: E741
@@ -26,6 +26,7 @@ def test_equal_scores_earn_only_the_base_rate():
 
 def test_a_chain_counts_only_in_the_ranges_that_it_has():
     tiny = top_precisions(np.array([6, 7]), np.array([0.9, 0.1]), np.array([True, False]), 8)
-    assert mean_precisions(np.array([tiny]))["long_top_l5"] is None
-    means = mean_precisions(np.array([tiny, np.full(9, 0.5)]))
+    assert summarise_precisions(np.array([tiny]))[0]["long_top_l5"] is None
+    means, intervals = summarise_precisions(np.array([tiny, np.full(9, 0.5)]))
     assert (means["short_top_l5"], means["short_top_l"], means["long_top_l5"]) == (0.75, 0.5, 0.5)
+    assert (intervals["short_top_l5"], "long_top_l5" in intervals) == ([0, 1], False)

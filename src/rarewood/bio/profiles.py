@@ -100,7 +100,7 @@ def read_pssm(path: AnyPath) -> Profile:
             "a row for each residue; write one with `psiblast -out_ascii_pssm`"
         )
     columns = [header.index(letter) for letter in AMINO_ACIDS]
-    return Profile("".join(letters), np.array(rows, np.float32)[:, columns])
+    return Profile("".join(letters), np.array(rows, np.float32).take(columns, axis=1))
 
 
 def _matrix_row(text: str, n_columns: int, where: str) -> list[float]:

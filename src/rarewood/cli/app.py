@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from rarewood import __version__
-from rarewood.cli import applying, tables, training
+from rarewood.cli import applying, contacts, tables, training
 from rarewood.cli.showing import note
 from rarewood.errors import RarewoodError
 
@@ -26,6 +26,7 @@ app.command()(applying.evaluate)
 app.command()(training.cv)
 app.command()(tables.describe)
 app.command()(tables.resample)
+app.add_typer(contacts.app, name="contacts")
 
 _RESUME = "The same command goes on from the work that was finished."
 

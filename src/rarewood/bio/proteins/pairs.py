@@ -3,17 +3,17 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from rarewood.bio.proteins.chain import MIN_SEPARATION, Chain, in_contact
+from rarewood.bio.proteins.encoder import ContactEncoder
 from rarewood.bio.proteins.features import LEVELS, NAMES, NOMINAL, Residues
 from rarewood.errors import RarewoodError
 from rarewood.tables.batch import BATCH_CELLS, Batch, Coded, Layout, Table
+from rarewood.tables.columns import arrow_text
 from rarewood.tables.schema import Tally
 
 SLAB_ROWS = BATCH_CELLS // len(NAMES)
@@ -52,7 +52,7 @@ class PairSlab:
     stop: int
     size: int
     seed: int
-    with_ids: bool
+    named: bool  # whether rows carry the names of their pair and chain
 
     def __len__(self) -> int:
         return self.size
@@ -70,13 +70,16 @@ class PairSlab:
 
     def read(self, rows: np.ndarray | None = None) -> Batch:
         i, j = self.pairs(rows)
-        return Batch(
+        batch = Batch(
             self.residues.features(i, j),
             LEVELS,
             () if self.cb is None else (Coded(self.labels(i, j).astype(np.int32), CLASSES),),
             np.full(len(i), self.key, np.uint64),
-            ids=self._ids(i, j) if self.with_ids else None,
         )
+        if not self.named:
+            return batch
+        ids = [f"{self.name}:{a + 1}:{b + 1}" for a, b in zip(i.tolist(), j.tolist(), strict=True)]
+        return replace(batch, ids=arrow_text(ids), group_names=arrow_text([self.name] * len(i)))
 
     def batches(self) -> Iterator[Batch]:
         yield self.read()
@@ -94,10 +97,6 @@ class PairSlab:
             tally.labels[0] = _counter(CLASSES, np.bincount(self.labels(i, j)).tolist())
         return tally
 
-    def _ids(self, i: np.ndarray, j: np.ndarray) -> Any:
-        numbers = (pa.array(residues + 1).cast(pa.string()) for residues in (i, j))
-        return pc.binary_join_element_wise(self.name, *numbers, ":")
-
 
 def _counter(levels: Sequence[Any], counts: list[int]) -> Counter[Any]:
     return Counter({level: n for level, n in zip(levels, counts, strict=False) if n})
@@ -110,11 +109,10 @@ def chain_slabs(
     labelled: bool = True,
     sample: float = 1.0,
     seed: int = 0,
-    with_ids: bool = False,
+    named: bool = False,
 ) -> list[PairSlab]:
     """The chain's pairs in order, or a share `sample` of them that ignores their labels."""
-    if not 0 < sample <= 1:
-        raise RarewoodError(f"the sample is a share of the pairs, above 0 and up to 1: {sample}")
+    require_share(sample)
     positions = chain.observed if labelled else np.arange(len(chain))
     cb, key = chain.cb if labelled else None, chain.key
     n_pairs = count_pairs(positions)
@@ -123,10 +121,21 @@ def chain_slabs(
     return [
         PairSlab(
             chain.id, key, residues, positions, cb, start, stop,
-            max(1, round((stop - start) * sample)), seed, with_ids,
+            max(1, round((stop - start) * sample)), seed, named,
         )
         for start, stop in itertools.pairwise(edges)
     ]  # fmt: skip
+
+
+def slabs_of(chains: Sequence[Chain], encoder: ContactEncoder, **options: Any) -> list[PairSlab]:
+    """The `chain_slabs` of all the chains, with the states that the encoder predicts."""
+    both = zip(chains, encoder.residues(chains), strict=True)
+    return [slab for chain, residues in both for slab in chain_slabs(chain, residues, **options)]
+
+
+def require_share(sample: float) -> None:
+    if not 0 < sample <= 1:
+        raise RarewoodError(f"the sample is a share of the pairs, above 0 and up to 1: {sample}")
 
 
 def pair_table(slabs: Sequence[PairSlab], notes: Sequence[str] = ()) -> Table:
@@ -138,7 +147,7 @@ def pair_table(slabs: Sequence[PairSlab], notes: Sequence[str] = ()) -> Table:
         tuple(NOMINAL),
         targets=() if slabs[0].cb is None else (LABEL,),
         group=GROUP,
-        id=ID if slabs[0].with_ids else None,
+        id=ID if slabs[0].named else None,
         notes=tuple(notes),
     )
     return Table(layout, slabs, sum(map(len, slabs)) * len(NAMES), part_bytes=5 * BATCH_CELLS)

@@ -40,10 +40,18 @@ def _precision(score: np.ndarray, contact: np.ndarray, size: int) -> float:
     return (contact[above].sum() + (size - above.sum()) * contact[score == cut].mean()) / size
 
 
-def mean_precisions(by_chain: np.ndarray) -> dict[str, float | None]:
-    """The mean over the chains that have each range, from rows of `top_precisions`."""
-    present = (column[~np.isnan(column)] for column in by_chain.T)
-    return {
-        key: float(column.mean()) if len(column) else None
-        for key, column in zip(KEYS, present, strict=True)
-    }
+def summarise_precisions(
+    by_chain: np.ndarray,
+) -> tuple[dict[str, float | None], dict[str, list[float]]]:
+    """Means of rows of `top_precisions`, and their 95% intervals, over the chains with a range."""
+    from scipy.special import stdtrit
+
+    means: dict[str, float | None] = {}
+    intervals = {}
+    for key, column in zip(KEYS, by_chain.T, strict=True):
+        known = column[~np.isnan(column)]
+        means[key] = float(known.mean()) if len(known) else None
+        if len(known) > 1:
+            reach = stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / len(known) ** 0.5
+            intervals[key] = np.clip(known.mean() + np.array([-reach, reach]), 0, 1).tolist()
+    return means, intervals
