@@ -9,7 +9,8 @@ Numba's check for negative ones.
 import numpy as np
 
 from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK
-from rarewood.jit import bare_inlined, lowest_bit, nonzero_bits, prefetch
+from rarewood.intrinsics import lowest_bit, nonzero_bits, prefetch
+from rarewood.jit import bare_inlined
 
 u = np.uint64
 

@@ -8,8 +8,10 @@ import numpy as np
 from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK, draw_bag
 from rarewood.forest.splitting import PLANE, SLOTS, impurity, tally_far, tally_near, try_feature
 from rarewood.hashing import GOLDEN, mix
-from rarewood.jit import bare_inlined, bare_kernel, prefetch
-from rarewood.predictors.trees import MISSING, SET_BYTES, SPLIT
+from rarewood.intrinsics import prefetch
+from rarewood.jit import bare_inlined, bare_kernel
+from rarewood.predictors.trees import SPLIT
+from rarewood.predictors.walking import MISSING, SET_BYTES
 
 u = np.uint64
 

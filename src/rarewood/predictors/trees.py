@@ -5,22 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarewood.jit import kernel
 from rarewood.plain import require, require_array
 from rarewood.predictors.scorer import Scorer
+from rarewood.predictors.walking import MISSING, SET_BYTES, Arrays, Block, walk
 from rarewood.tables.batch import Matrix, dense_rows
 
 # Sixteen bytes a split, so that a step of the walk touches one cache line. A child that is not
 # negative is a later split; a negative child c is row ~c of the leaves.
 SPLIT = np.dtype([("threshold", "<f4"), ("feature", "<u4"), ("children", "<i4", 2)])
 
-# A level set has a bit for each level code; the last bit stands for a missing or unknown level.
-MISSING = 255
-SET_BYTES = 32
-
-# Rows walk through a tree together, in blocks that stay in the second-level cache.
-_BLOCK_CELLS = 160_000
-_EVERY_TREE = np.empty((0, 0), np.bool_)
+_EVERY_TREE = np.empty((0, 0), np.uint64)
 
 
 @dataclass(frozen=True)
@@ -100,13 +94,11 @@ class Trees(Scorer, kind="trees"):
         """
         out = np.zeros((X.shape[0], self.leaves.shape[1]))
         words = self.splits.view(np.int32)
-        block = int(np.clip(_BLOCK_CELLS // X.shape[1], 128, 2048))
+        arrays = Arrays(self.roots, words, words.view(np.float32), self.rules, self.sets)
+        block = Block.allocate(*X.shape)
         for rows, run in dense_rows(X):
-            wanted = _EVERY_TREE if voters is None else np.ascontiguousarray(voters[:, rows])
-            _walk(
-                run, block, wanted, self.roots, words, words.view(np.float32),
-                self.rules, self.sets, self.leaves, out[rows],
-            )  # fmt: skip
+            wanted = _EVERY_TREE if voters is None else _as_bits(voters[:, rows])
+            walk(run, wanted, arrays, self.leaves, block, out[rows])
         return out
 
     def scores(self, X: Matrix) -> np.ndarray:
@@ -133,62 +125,7 @@ class Trees(Scorer, kind="trees"):
         require(self.leaves.shape[1] == n_classes, "tree leaves have the wrong width")
 
 
-@kernel
-def _walk(
-    X: np.ndarray,
-    block: int,
-    voters: np.ndarray,
-    roots: np.ndarray,
-    words: np.ndarray,
-    floats: np.ndarray,
-    rules: np.ndarray,
-    sets: np.ndarray,
-    leaves: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Add each tree's leaf to `out`. `words` and `floats` are two views of the splits.
-
-    All the rows of a block take one step before any takes the next. Their steps do not depend on
-    each other and need no branch, so the processor overlaps their cache misses.
-    """
-    u = np.uint64  # unsigned indices spare the check for negative ones
-    width = u(leaves.shape[1])
-    members = np.empty(block, np.uint32)
-    walking = np.empty(block, np.uint32)
-    at = np.empty(block, np.int32)
-    for start in range(0, len(X), block):
-        rows = X[start : start + block]
-        for tree in range(len(roots)):
-            n_members = u(0)
-            for i in range(len(rows)):
-                members[n_members] = walking[n_members] = i
-                at[i] = roots[tree]
-                n_members += u(len(voters) == 0 or voters[tree, start + i])
-            n_walking = n_members if roots[tree] >= 0 else u(0)
-            while n_walking:
-                kept = u(0)
-                for k in range(n_walking):
-                    row = walking[u(k)]
-                    split = u(np.uint32(at[row])) << u(2)
-                    value = rows[row, np.uint32(words[split + u(1)])]
-                    threshold = floats[split]
-                    side = u(value > threshold)
-                    if np.isnan(value) | np.isnan(threshold):
-                        side = u(rules[split >> u(2)])
-                        if np.isnan(threshold):
-                            level = u(value) if 0 <= value < MISSING else u(MISSING)
-                            side = u(sets[side, level >> u(3)]) >> (level & u(7)) & u(1)
-                    child = words[split + u(2) + side]
-                    at[row] = child
-                    walking[kept] = row
-                    kept += u(child >= 0)
-                n_walking = kept
-            for k in range(n_members):
-                row = members[u(k)]
-                leaf, target = np.uint32(~at[row]), u(start) + row
-                if width == 2:
-                    out[target, 0] += leaves[leaf, 0]
-                    out[target, 1] += leaves[leaf, 1]
-                else:
-                    for c in range(width):
-                        out[target, u(c)] += leaves[leaf, u(c)]
+def _as_bits(flags: np.ndarray) -> np.ndarray:
+    bits = np.zeros((len(flags), -(-flags.shape[1] // 64) * 8), np.uint8)
+    bits[:, : -(-flags.shape[1] // 8)] = np.packbits(flags, axis=1, bitorder="little")
+    return bits.view(np.uint64)
