@@ -7,10 +7,10 @@ import numpy as np
 
 from rarewood.errors import RarewoodError
 from rarewood.tables.batch import Layout, Matrix, Table
+from rarewood.tables.header import Names, made_up_names, wrong_width
 from rarewood.tables.limits import as_float32
 from rarewood.tables.memory import Cells, Levels, memory_table, require_cells
 from rarewood.tables.options import ReadOptions
-from rarewood.tables.roles import Names, made_up_names, wrong_width
 from rarewood.tables.schema import Schema
 from rarewood.tables.spelling import level_text
 

@@ -16,6 +16,11 @@ from rarewood.tables.spelling import FORMULA, MISSING, MISSING_NUMBER, TRUTH, is
 
 # The types that Arrow can set side by side in one call.
 _PLAIN = {pa.from_numpy_dtype(np.dtype(code)).id for code in "bhiqBHIQfd"}
+# Thousands set apart in a way that has one reading: 1,234.5 and 1.234,5 and 1 234.
+_GROUPED = re.compile(
+    r"(?P<whole>[-+]?[1-9][0-9]{0,2}(?P<mark>[,.'\s])[0-9]{3}(?:(?P=mark)[0-9]{3})*)"
+    r"(?:(?!(?P=mark))[.,](?P<fraction>[0-9]+)|(?<![.,][0-9]{3}))"
+)
 
 
 class BadValue(Exception):
@@ -24,6 +29,9 @@ class BadValue(Exception):
     def __init__(self, column: str, row: int, problem: str) -> None:
         super().__init__(column, row, problem)
         self.column, self.row, self.problem = column, row, problem
+
+    def __str__(self) -> str:
+        return f"column {self.column!r} {self.problem}"
 
 
 class NotNumber(BadValue):
@@ -83,12 +91,14 @@ def factorise(column: pa.Array) -> tuple[list[Any], np.ndarray]:
 
 
 def coded(column: pa.Array, spell: Callable[[Any], str]) -> tuple[list[str], np.ndarray]:
-    """The distinct spellings, and each cell's int32 position among them; -1 if it is missing."""
+    """The sorted spellings, and each cell's int32 position among them; -1 if it is missing.
+
+    Sorted, so that a batch with every level already has the codes of the schema.
+    """
     values, codes = factorise(column)
-    position: dict[str, int] = {}
-    texts = ("" if value is None or value != value else spell(value) for value in values)
-    lookup = [-1 if text in MISSING else position.setdefault(text, len(position)) for text in texts]
-    return list(position), np.array(lookup, np.int32)[codes]
+    texts = ["" if value is None or value != value else spell(value) for value in values]
+    position = {text: k for k, text in enumerate(sorted(set(texts).difference(MISSING)))}
+    return list(position), np.array([position.get(text, -1) for text in texts], np.int32)[codes]
 
 
 def level_codes(column: pa.Array) -> tuple[list[str], np.ndarray]:
@@ -103,7 +113,9 @@ def parse_number(text: str, decimal: str = ".") -> float | None:
     if text in MISSING_NUMBER or text.lower() == "nan":
         return np.nan
     text = text.replace("\N{MINUS SIGN}", "-")
-    if decimal != ".":
+    if grouped := _GROUPED.fullmatch(text):
+        text = re.sub(r"[^-0-9]", "", grouped["whole"]) + "." + (grouped["fraction"] or "0")
+    elif decimal != ".":
         if re.fullmatch(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}", text):
             return None  # beside decimal commas, 1.234 may mean a thousand and more
         text = text.replace(decimal, ".")

@@ -13,9 +13,10 @@ from rarewood.errors import RarewoodError
 from rarewood.tables.batch import Table
 from rarewood.tables.formats.detect import open_sources
 from rarewood.tables.formats.reading import Reading, Source
+from rarewood.tables.header import some
 from rarewood.tables.kinds import mixed_note
 from rarewood.tables.options import ReadOptions, listed
-from rarewood.tables.roles import plan_columns, some
+from rarewood.tables.planning import plan_columns
 from rarewood.tables.schema import Schema
 
 # What lies beside shards without being one.
@@ -29,10 +30,8 @@ def find_files(source: Any) -> list[str]:
     files: list[str] = []
     for item in source if isinstance(source, list | tuple) else [source]:
         path = Path(item).expanduser()
-        if path.exists():
-            matches = [path]
-        else:
-            matches = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        pattern = glob.escape(str(path)) if path.exists() else str(path)
+        matches = list(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207
         if not matches:
             raise RarewoodError(f"no such file: {os.fspath(item)}")
         for match in sorted(matches, key=_natural):

@@ -17,20 +17,11 @@ from rarewood.errors import RarewoodError
 from rarewood.tables import kinds as judge
 from rarewood.tables.batch import Matrix, Table
 from rarewood.tables.columns import BadValue, FeatureReader
+from rarewood.tables.header import USABLE, Header, Kind, Names, check_names, left_out, made_up_names
 from rarewood.tables.limits import as_float32
 from rarewood.tables.memory import Cells, Levels, memory_table, require_cells
 from rarewood.tables.options import ReadOptions
-from rarewood.tables.roles import (
-    USABLE,
-    Header,
-    Kind,
-    Names,
-    Plan,
-    check_names,
-    made_up_names,
-    plan_columns,
-    some,
-)
+from rarewood.tables.planning import Plan, plan_columns
 from rarewood.tables.schema import Schema
 
 
@@ -62,7 +53,7 @@ class ArrowCells:
         try:
             return reader.read(whole if rows is None else whole.take(rows))
         except BadValue as bad:
-            raise RarewoodError(f"column {bad.column!r} of X {bad.problem}") from None
+            raise RarewoodError(f"in X, {bad}") from None
 
 
 @dataclass(frozen=True)
@@ -70,6 +61,7 @@ class PandasCells:
     """The numeric features as a pandas frame, and the others, at positions `other_at`, in Arrow."""
 
     numeric: Any
+    nullable: bool
     other: ArrowCells | None
     other_at: np.ndarray
 
@@ -78,12 +70,14 @@ class PandasCells:
 
     def cut(self, rows: slice) -> "PandasCells":
         other = None if self.other is None else self.other.cut(rows)
-        return PandasCells(self.numeric.iloc[rows], other, self.other_at)
+        return replace(self, numeric=self.numeric.iloc[rows], other=other)
 
     def read(self, rows: np.ndarray | None) -> tuple[Matrix, Levels]:
         frame = self.numeric if rows is None else self.numeric.iloc[rows]
         with np.errstate(over="ignore"):
-            values = as_float32(frame.to_numpy(np.float32))
+            # Asking for NaN costs a copy, which NumPy's own types do not need.
+            missing = {"na_value": np.nan} if self.nullable else {}
+            values = as_float32(frame.to_numpy(np.float32, **missing))
         if self.other is None:
             return values, {}
         others, levels = self.other.read(rows)
@@ -134,8 +128,8 @@ class _PandasFrame:
 
     @cached_property
     def _converted(self) -> dict[int, pa.ChunkedArray]:
-        """The columns that are not NumPy numbers."""
-        plain = [isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in self.types]
+        """The columns that are not numbers."""
+        plain = [kind.kind in "biuf" for kind in self.types]
         return {j: self._convert(j) for j, is_plain in enumerate(plain) if not is_plain}
 
     def _convert(self, j: int) -> pa.ChunkedArray:
@@ -171,7 +165,8 @@ class _PandasFrame:
             pa.table(columns, [self.names[j] for j in other.values()]),
             tuple(at for at, k in enumerate(other) if k in nominal),
         )
-        return PandasCells(frame, rest if other else None, np.array(list(other), np.intp))
+        nullable = not all(isinstance(self.types[j], np.dtype) for j in numeric)
+        return PandasCells(frame, nullable, rest if other else None, np.array(list(other), np.intp))
 
 
 def open_frame(
@@ -190,14 +185,14 @@ def open_frame(
     blank = {j for j, kind in enumerate(kinds) if kind not in USABLE and j not in forced}
     usable = tuple(Kind.NOMINAL if j in blank else kind for j, kind in enumerate(kinds))
     labelled = y is None and (options.label is not None or bool(options.labelled))
-    header = Header("X", frame.names, usable, frame.named)
+    header = Header(
+        "X", frame.names, usable, frame.named, label_doubt="name the label column of X, or give y"
+    )
     plan = plan_columns(header, replace(options, labelled=labelled), schema)
     blank &= set(plan.features)
-    notes = [
-        f"Left out {some([frame.names[j] for j in sorted(blank) if kinds[j] is kind])}: {kind.value}."
-        for kind in Kind
-        if any(kinds[j] is kind for j in blank)
-    ]
+    notes = left_out(frame.names, {j: kinds[j] for j in sorted(blank)})
+    if schema is not None:
+        blank = {plan.features[k] for k in schema.unused}
     if plan.targets:
         y = np.column_stack([_to_numpy(frame.column(j)) for j in plan.targets])
     if groups is None and plan.group is not None:
@@ -205,7 +200,7 @@ def open_frame(
     if weights is None and plan.weight is not None:
         weights = _to_numpy(frame.column(plan.weight))
     ids = None if plan.id is None else frame.column(plan.id).cast(pa.string()).combine_chunks()
-    layout = replace(plan.layout, notes=tuple(notes))
+    layout = replace(plan.layout, notes=notes)
     return memory_table(frame.cells(plan, blank), layout, y, groups, weights, schema, ids)
 
 

@@ -7,17 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from rarewood.tables.columns import factorise, is_numeric, is_text, numbers, parse_number
-from rarewood.tables.roles import ROW_NAMES, Kind
+from rarewood.tables.header import ROW_NAMES, Kind
 from rarewood.tables.spelling import MISSING
 
 SAMPLE_ROWS = 2_000
 # Whole numbers of no more kinds than this may be codes, as chromosomes are beside X and Y.
 MAX_CODES = 64
+_LONGEST_NAME = 64  # on average; longer unique values are descriptions or sequences
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|index|row|rowid|identifier))|.*[a-z](Id|ID)")
-# Numbers that cannot be read without a guess: 1,234.5 and $12.
+# Numbers that cannot be read without a guess: 1,234 and $12.
 _FORMATTED = re.compile(
-    r"[-+]?\d{1,3}([,. '\xa0\u202f]\d{3})+([.,]\d+)?|[-+]?\d+,\d\d+|-?[$€£] ?-?[\d.,]+|[\d.,]+ ?[$€£]"
+    r"[-+]?\d{1,3}([,.]\d{3})+|[-+]?\d+,\d\d+|-?[$€£] ?-?[\d.,]+|[\d.,]+ ?[$€£]"
 )
 _DATE = re.compile(
     r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:\d\d.*)?"
@@ -48,22 +49,18 @@ def kind_of_text(column: pa.Array, decimal: str = ".", typed: bool = False) -> K
     parsed = [parse_number(text, decimal) for text, _ in cells]
     found = np.array([value for value in parsed if value is not None])
     n_cells = sum(n for _, n in cells)
-    n_words = sum(n for (_, n), value in zip(cells, parsed, strict=True) if value is None)
-    if not n_words and not typed:
+    words = [cell for cell, value in zip(cells, parsed, strict=True) if value is None]
+    n_words = sum(n for _, n in words)
+    if not typed and all(_FORMATTED.fullmatch(text) for text, _ in words):
         return Kind.NUMBER
     # A stray word among measurements is a mistake to report, not a reason to call them categories.
     if 2 * n_words < n_cells and not could_be_codes(found) and not (typed and n_words):
         return Kind.NUMBER
-    if (
-        not typed
-        and n_words
-        and sum(n for text, n in cells if _FORMATTED.fullmatch(text)) == n_words
-    ):
-        return Kind.NUMBER
     if cells and all(_DATE.fullmatch(text) for text, _ in cells):
         return Kind.DATE
     if n_cells >= 8 and len(cells) >= (0.95 if n_cells >= 50 else 1) * n_cells:
-        return Kind.IDENTIFIER
+        long = sum(len(text) for text, _ in cells) > _LONGEST_NAME * len(cells)
+        return Kind.TEXT if long else Kind.IDENTIFIER
     return Kind.NOMINAL
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -36,6 +37,11 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
+def folded(text: str) -> str:
+    """What is left of a name without its letter case, spacing and choice of Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
 def csv_field(text: str, delimiter: str = ",") -> str:
     """`text`, in quotes if it needs them."""
     if any(mark in text for mark in (delimiter, '"', "\n", "\r")):
@@ -60,7 +66,7 @@ def label_text(value: Any) -> Spelt:
 
 def level_text(value: Any) -> str:
     """The name of a nominal level or a group, the same whether it came as text or as a number."""
-    text = unguarded(str(value).strip())
+    text = unguarded(unicodedata.normalize("NFC", str(value)).replace("\xa0", " ").strip())
     if text.lower() in TRUTH:
         return text.lower()
     whole = _WHOLE.fullmatch(text)
@@ -69,7 +75,7 @@ def level_text(value: Any) -> str:
 
 def label_key(label: Any) -> tuple[int, float, str]:
     """What all spellings of a label share. Numbers sort by value, and before words."""
-    text = " ".join(str(label).split()).casefold()
+    text = folded(str(label))
     if text in TRUTH:
         return 0, TRUTH[text], ""
     if _WHOLE.fullmatch(text):

@@ -1,4 +1,4 @@
-"""Tables and predictions written as CSV, TSV, Parquet or ARFF: streamed, and whole or not at all."""
+"""Tables and predictions as CSV, TSV, Parquet or ARFF: streamed, and whole or not at all."""
 
 import io
 import json
@@ -28,7 +28,7 @@ Destination = str | os.PathLike[str] | None
 
 
 def output_format(path: Destination) -> str:
-    """ "parquet", "arff" or a delimiter. Call it before long work, to refuse a bad name early."""
+    """A delimiter, "parquet" or "arff". Call it first, to refuse a bad name before long work."""
     if path is None or os.fspath(path) == "-":
         return ","
     target = Path(path)

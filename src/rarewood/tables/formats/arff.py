@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pyarrow.csv
 
 from rarewood.errors import RarewoodError
 from rarewood.tables.batch import Batch
+from rarewood.tables.columns import arrow_text, parse_number
 from rarewood.tables.formats.arff_header import QUOTED, Declarations, split_values, unquoted
 from rarewood.tables.formats.fields import Fields
 from rarewood.tables.formats.reading import Reading
@@ -22,7 +24,8 @@ from rarewood.tables.formats.sparse import (
     sparse_part_bytes,
 )
 from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
-from rarewood.tables.roles import Header, Kind
+from rarewood.tables.header import Header, Kind
+from rarewood.tables.kinds import SAMPLE_ROWS, identifier_candidates, is_identifier, kind_of_text
 from rarewood.tables.spelling import csv_field
 
 WEIGHT = "instance weight"  # the column made of the {0.5} that may end a row
@@ -108,6 +111,7 @@ class SparseRows:
     names: tuple[str, ...]
     dialect: Rows
     declared: Mapping[str, Sequence[str]]
+    last_field = None
 
     def parser(self, reading: Reading) -> Callable[[bytes], Batch | None]:
         defaults = (*self.dialect.defaults, "1")[: len(self.names)]
@@ -173,6 +177,7 @@ class ArffSource(TextSource):
             kinds = zip(flags, header.kinds, strict=True)
             header = replace(header, kinds=tuple(Kind.NUMBER if f else kind for f, kind in kinds))
         dialect = Rows(defaults, any(_WEIGHT.search(text[-64:]) for text in rows))
+        header = _with_identifiers(header, levels, dialect, rows)
         if dialect.weighted:
             names, all_kinds = (*header.names, WEIGHT), (*header.kinds, Kind.NUMBER)
             header = replace(header, names=names, kinds=all_kinds, weight=len(defaults))
@@ -197,6 +202,28 @@ class ArffSource(TextSource):
 
     def part_bytes(self, reading: Reading) -> int:
         return sparse_part_bytes(self, reading) if self.sparse else super().part_bytes(reading)
+
+
+def _with_identifiers(
+    header: Header, levels: Mapping[str, Sequence[str]], dialect: Rows, rows: list[str]
+) -> Header:
+    """ARFF has no type for identifiers: they come as strings, as numbers or as a level a row."""
+    names, kinds = header.names, list(header.kinds)
+    many = {j for j, name in enumerate(names) if len(levels.get(name, ())) >= 20}
+    many |= {j for j, kind in enumerate(kinds) if kind is Kind.TEXT}
+    candidates = sorted({*many, *identifier_candidates(names)} - {*header.labels})
+    sample = []
+    for text in rows[: SAMPLE_ROWS if many else 50]:
+        with suppress(BadLine, IndexError):  # reported, with its line, when the rows are read
+            values = dialect.values(0, text)
+            sample.append([values[j] for j in candidates])
+    for j, cells in zip(candidates, zip(*sample, strict=True), strict=False):
+        found = np.array([parse_number(cell) for cell in cells], float)
+        if is_identifier(names[j], found if kinds[j] is Kind.NUMBER else found[:0], j == 0) or (
+            j in many and kind_of_text(arrow_text(cells), typed=True) is Kind.IDENTIFIER
+        ):
+            kinds[j] = Kind.IDENTIFIER
+    return replace(header, kinds=tuple(kinds))
 
 
 def _without_absent_labels(header: Header, row: str) -> Header:

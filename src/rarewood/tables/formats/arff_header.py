@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from rarewood.errors import RarewoodError
 from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
-from rarewood.tables.roles import Header, Kind, Names, check_names, check_width, some
+from rarewood.tables.header import Header, Kind, Names, check_names, check_width, some
 
 QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _VALUE = re.compile(rf"[ \t]*+({QUOTED}|[^,%]*+)[ \t]*+(,|%|\Z)")
@@ -105,7 +105,7 @@ class Declarations:
             self._add(match[1], _KINDS[match[2].lower()])
         else:
             raise ValueError(
-                f"the type {match[2][:40]!r} is not supported; use numeric, string, date or {{a, b}}"
+                f"the type {match[2][:40]!r} is not one of numeric, string, date and {{a, b}}"
             )
 
     def _add(self, name: str, kind: Kind) -> None:

@@ -1,6 +1,7 @@
 """CSV, TSV and other delimited text, with or without a header."""
 
 import codecs
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -17,8 +18,8 @@ from rarewood.tables.formats.fields import Fields, read_tidied
 from rarewood.tables.formats.sniffing import ROWS_JUDGED, FirstRows, sniff_dialect, usual_width
 from rarewood.tables.formats.spans import TextSource
 from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
+from rarewood.tables.header import Header, Kind, check_names, check_width, made_up_names, some
 from rarewood.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from rarewood.tables.roles import Header, Kind, check_names, check_width, made_up_names, some
 from rarewood.tables.spelling import unguarded
 
 _SAMPLE_BYTES = 4 << 20
@@ -54,13 +55,29 @@ class DelimitedSource(TextSource):
         self.where = f"{file.path}, line {line + 1}"
         check_names(names, self.where)
         self.n_titles = sum(not self.dialect.is_comment(record) for _, record in records[:at])
+        self.dialect = replace(self.dialect, width=len(names))
         body = records[at + self.named :]
         if self.named:
             line += record.count("\n") + 1
             self.dialect = replace(self.dialect, header=record if len(names) > 1 else "")
         self.first = start + len(head) - len(b"".join(head.split(b"\n", line)[line:]))
+        self._start = file.peek(self.first)
         self.row_bytes = float(np.mean([len(record) + 1 for _, record in body])) if body else 0
         self.syntax = Fields(names, self.dialect)
+
+    def shard(self, file: TextFile) -> "DelimitedSource":
+        """Another file of the same table. Judging each of thousands afresh would take long."""
+        start = file.peek(self.first + 64)
+        if (
+            not self.named
+            or start[: self.first] != self._start
+            or not start[self.first :].strip()
+            or not self.row_bytes
+        ):
+            return DelimitedSource(file, self.named, self.descriptor)
+        shard = copy.copy(self)
+        shard.file = replace(file, delimiter=self.file.delimiter)
+        return shard
 
     def _first_records(self, text: str) -> list[tuple[int, str]]:
         """Comments are dropped, but for the last one if it is the header (`# a,b,c`)."""
@@ -130,7 +147,7 @@ class DelimitedSource(TextSource):
                 names[j], values, j == 0
             ):
                 kinds[names[j]] = Kind.IDENTIFIER
-        spelt_out = frozenset(
+        spelt_out = tuple(
             name
             for name, kind in kinds.items()
             if kind is Kind.NUMBER and guessed.column(name).type != pa.null()

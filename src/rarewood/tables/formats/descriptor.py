@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from rarewood.errors import RarewoodError
-from rarewood.tables.roles import Header, Kind, check_width
+from rarewood.tables.header import Header, Kind, check_width
 
 _FORM = re.compile(r"\s*(?:(?:[0-9]{1,9}\s+)?[NCLIncli](?:\s+|\Z))+")
 _KINDS = {"N": Kind.NUMBER, "C": Kind.NOMINAL, "L": Kind.NOMINAL, "I": Kind.IGNORED}
@@ -21,7 +21,7 @@ class Descriptor:
         """None if the text is no descriptor."""
         if not _FORM.fullmatch(text):
             return None
-        runs = [(int(n or 1), letter) for n, letter in re.findall(r"(\d*)\s*(\w)", text.upper())]
+        runs = [(int(n or 1), letter) for n, letter in re.findall(r"(\d*)\s*([A-Z])", text.upper())]
         check_width(sum(n for n, _ in runs), "the descriptor")
         return cls("".join(letter * n for n, letter in runs))
 

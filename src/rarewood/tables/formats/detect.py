@@ -46,14 +46,16 @@ class _Companion:
 
 def open_sources(paths: Sequence[str], options: ReadOptions, schema: Schema | None) -> list[Source]:
     companion = _companion(options.header)
-    opened = [_open(path, options, companion) for path in paths]
+    opened: list[Any] = []
+    for path in paths:
+        opened.append(_open(path, options, companion, opened[0] if opened else None))
     # libsvm files only learn their columns from each other.
     libsvm = [file for file in opened if isinstance(file, TextFile)]
     sources = iter(open_libsvm(libsvm, schema) if libsvm else ())
     return [next(sources) if isinstance(file, TextFile) else file for file in opened]
 
 
-def _open(path: str, options: ReadOptions, companion: _Companion) -> Any:
+def _open(path: str, options: ReadOptions, companion: _Companion, first: Any) -> Any:
     suffix = Path(path).suffix.lower()
     if suffix in _WORKBOOKS:
         from rarewood.tables.formats.spreadsheet import SheetSource
@@ -73,6 +75,8 @@ def _open(path: str, options: ReadOptions, companion: _Companion) -> Any:
         return ArffSource(file, companion.declared, None)
     if _LIBSVM.match(start):
         return file
+    if type(first) is DelimitedSource:
+        return first.shard(file)
     return DelimitedSource(file, options.has_header, companion.descriptor)
 
 

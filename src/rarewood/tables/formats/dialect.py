@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.csv
@@ -20,9 +19,10 @@ class Delimited:
 
     delimiter: str
     decimal: str = "."
+    width: int = 0  # fields in a row, once known
     header: str = ""  # skipped wherever it comes again, as it does in shards joined by `cat`
 
-    @cached_property
+    @property
     def _field(self) -> str:
         return rf"(?: *+{_QUOTED})?+[^{re.escape(self.delimiter)}\n]*+"
 
@@ -33,10 +33,11 @@ class Delimited:
             pieces = re.findall(pattern, text)
         else:
             pieces = text.split("\n")
+        has_value = re.compile(rf'[^\s"\ufeff{self.delimiter}]')
         found, line = [], 0
         for piece in pieces:
-            if piece.strip(f' \t\r"{self.delimiter}'):
-                found.append((line, piece.rstrip("\r")))
+            if has_value.search(piece):
+                found.append((line, piece.rstrip("\r").lstrip("\ufeff")))
             line += piece.count("\n") + 1
         return found
 
@@ -72,7 +73,7 @@ class Delimited:
         delimiter = "\t" if self.delimiter == SPACES else self.delimiter
         lines, rows = [], []
         for line, record in self.records(decoded(data)):
-            if record.lstrip("\ufeff") == self.header or self.is_comment(record):
+            if record == self.header or self.is_comment(record):
                 continue
             if "\r" in record and "\r" in re.sub(_QUOTED, "", record):
                 raise BadLine(line, "the line holds a stray carriage return; remove it")
@@ -83,7 +84,9 @@ class Delimited:
         return lines, rows, pa.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True)
 
     def is_comment(self, record: str) -> bool:
-        """A row may start with # too (#N/A, #12), but then it has several fields."""
+        """A row may start with # too (#N/A, #12), but then it has a row's fields."""
         if not record.startswith("#"):
             return False
+        if self.width:
+            return len(self.raw_fields(record)) != self.width
         return record[1:2] in ("", " ", "#") or self.delimiter not in record

@@ -15,8 +15,8 @@ from rarewood.tables.batch import Batch, Reread
 from rarewood.tables.columns import BadValue, NotNumber
 from rarewood.tables.formats.reading import BatchMaker, Reading
 from rarewood.tables.formats.textfile import BadLine
+from rarewood.tables.header import Kind
 from rarewood.tables.kinds import kind_of_text
-from rarewood.tables.roles import Kind
 from rarewood.tables.spelling import MISSING_NUMBER
 
 LEVELS = pa.dictionary(pa.int32(), pa.string())
@@ -82,7 +82,7 @@ def read_tidied(
         except pa.ArrowInvalid as error:
             problem = f"the rows from here on cannot be read: {str(error)[:200]}"
         for row in wrong:
-            cause = "the file is cut or damaged" if row.actual_columns < len(names) else (
+            cause = "the file is cut, or the line is no part of the table" if row.actual_columns < len(names) else (
                 "put quotes around any value that holds the separator"
             )  # fmt: skip
             raise BadLine(
@@ -99,11 +99,15 @@ class Fields:
     names: tuple[str, ...]
     dialect: Dialect
     declared: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    spelt_out: frozenset[str] = frozenset()  # numbers known to need parsing in Python: TRUE, 5%
+    spelt_out: tuple[str, ...] = ()  # numbers known to need parsing in Python: TRUE, 5%
+
+    @property
+    def last_field(self) -> str | None:
+        return self.names[-1]
 
     def parser(self, reading: Reading) -> Callable[[bytes], Batch | None]:
         types = dict.fromkeys(reading.used, pa.float32())
-        types |= dict.fromkeys([*self.spelt_out.intersection(types), *reading.text], LEVELS)
+        types |= dict.fromkeys([*filter(types.__contains__, self.spelt_out), *reading.text], LEVELS)
         if reading.plan.id is not None:
             types[reading.names[reading.plan.id]] = pa.string()
         maker = BatchMaker(reading, self.dialect.decimal, self.declared)
@@ -128,7 +132,7 @@ class Fields:
         try:
             return None if rows is None else maker.batch(rows)
         except BadValue as bad:
-            problem = f"column {bad.column!r} {bad.problem}"
+            problem = str(bad)
             reading = maker.reading
             if isinstance(bad, NotNumber) and reading.reopen and bad.column in reading.features:
                 late = self._categories(rows, set(reading.features) - set(reading.text))

@@ -17,8 +17,8 @@ from rarewood.tables.formats.sparse import (
     sparse_part_bytes,
 )
 from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
+from rarewood.tables.header import Header, Kind, wrong_width
 from rarewood.tables.limits import MAX_CLASSES, MAX_COLUMNS
-from rarewood.tables.roles import Header, Kind, wrong_width
 from rarewood.tables.schema import Schema
 
 _START = re.compile(r"(?:([^\s:]+)(?:\s+|\Z))?(?:qid:(\S+)\s*)?")
@@ -87,6 +87,7 @@ class Pairs:
     lowest: int
     n_features: int
     label_sets: tuple[str, ...]  # the labels of a multi-label file
+    last_field = None
 
     def parser(self, reading: Reading) -> Callable[[bytes], Batch | None]:
         maker = SparseMaker(reading, self.names, ["0"] * len(self.names), {})

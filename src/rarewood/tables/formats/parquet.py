@@ -1,8 +1,10 @@
 """Parquet files, read by row group."""
 
 import json
+import pickle
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,8 +18,8 @@ from rarewood.tables import kinds as judge
 from rarewood.tables.batch import BATCH_CELLS, Batch, Part
 from rarewood.tables.columns import BadValue, is_text
 from rarewood.tables.formats.reading import BatchMaker, Reading
+from rarewood.tables.header import Header, Kind, check_names
 from rarewood.tables.memory import rows_a_batch
-from rarewood.tables.roles import Header, Kind, check_names
 
 # The key under which our own files record their label, group, id and weight columns.
 ROLES_KEY = b"rarewood"
@@ -26,6 +28,7 @@ _PART_CELLS = 2 * BATCH_CELLS
 _BUFFER_BYTES = 1 << 16
 # Writers close a page, and give up on a dictionary, at about this size.
 _PAGE_BYTES = 1 << 20
+_MOST_PAGE_BYTES = 128 << 20  # held at once, over all columns
 
 
 @contextmanager
@@ -68,23 +71,68 @@ class RowGroups:
     reading: Reading
 
     def batches(self) -> Iterator[Batch]:
-        maker, used, row = BatchMaker(self.reading), self.reading.used, self.first_row
+        maker, row = BatchMaker(self.reading), self.first_row
         with _opened(self.path) as file:
             schema = file.schema_arrow
+            strips = _strips(file.metadata, self.groups, self.reading.used)
         text = [name for name in self.reading.text if is_text(schema.field(name).type)]
-        with _opened(
-            self.path, [name for name in text if name != self.reading.plan.layout.id]
-        ) as file:
-            for rows in file.iter_batches(_batch_rows(len(used)), self.groups, used, False):
-                try:
-                    batch = maker.batch(rows)
-                except BadValue as bad:
-                    raise RarewoodError(
-                        f"{self.path}, row {row + bad.row + 1:,}: column {bad.column!r} {bad.problem}"
-                    ) from None
-                row += len(batch)
-                del rows
-                yield batch
+        as_levels = [name for name in text if name != self.reading.plan.layout.id]
+        for rows in self._records([names for names, _ in strips], as_levels):
+            try:
+                batch = maker.batch(rows)
+            except BadValue as bad:
+                raise RarewoodError(f"{self.path}, row {row + bad.row + 1:,}: {bad}") from None
+            row += len(batch)
+            del rows
+            yield batch
+
+    def _records(self, strips: list[list[str]], as_levels: list[str]) -> Iterator[pa.RecordBatch]:
+        """Parquet cannot seek to a row, so all strips but the last wait in temporary files."""
+        size = _batch_rows(sum(map(len, strips)))
+
+        def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+            # Dictionaries end a batch at each row group, which would put strips out of step.
+            with _opened(self.path, as_levels if len(strips) == 1 else ()) as file:
+                yield from file.iter_batches(size, self.groups, names, use_threads=False)
+
+        with ExitStack() as stack:
+            waiting = []
+            for names in strips[:-1]:
+                spool = stack.enter_context(tempfile.TemporaryFile())
+                for rows in read(names):
+                    pickle.dump(rows, spool, protocol=5)
+                spool.seek(0)
+                waiting.append(spool)
+            for rows in read(strips[-1]):
+                if waiting:
+                    pieces = [*map(pickle.load, waiting), rows]
+                    rows = pa.RecordBatch.from_arrays(
+                        [column for piece in pieces for column in piece.columns],
+                        [name for piece in pieces for name in piece.schema.names],
+                    )
+                yield rows
+
+
+def _strips(footer: Any, groups: Sequence[int], used: list[str]) -> list[tuple[list[str], int]]:
+    """Sets of columns that can be read together, with the bytes that each set holds meanwhile.
+
+    Every column holds a dictionary, a page and a buffer, whatever the size of a batch. With
+    hundreds of columns and row groups of a million rows, that comes to over a gigabyte.
+    """
+    group = max(map(footer.row_group, groups), key=lambda group: group.num_rows)
+    held = {}
+    for column in map(group.column, range(group.num_columns)):
+        pages = min(2 * column.total_uncompressed_size, 3 * _PAGE_BYTES)
+        held[column.path_in_schema] = pages + min(column.total_compressed_size, _BUFFER_BYTES)
+    strips: list[tuple[list[str], int]] = []
+    names, total = list[str](), 0
+    for name in used:
+        if names and total + held[name] > _MOST_PAGE_BYTES:
+            strips.append((names, total))
+            names, total = [], 0
+        names.append(name)
+        total += held[name]
+    return [*strips, (names, total)]
 
 
 def _batch_rows(n_columns: int) -> int:
@@ -144,15 +192,8 @@ class ParquetSource:
         return parts
 
     def part_bytes(self, reading: Reading) -> int:
-        """Every column holds a dictionary, a page and a buffer, whatever the size of a batch."""
-        used = set(reading.used)
+        used = reading.used
         with _opened(self.path) as file:
-            group = file.metadata.row_group(self.sizes.index(max(self.sizes)))
-            pages = 0
-            for j in range(group.num_columns):
-                column = group.column(j)
-                if column.path_in_schema in used:
-                    pages += min(2 * column.total_uncompressed_size, 3 * _PAGE_BYTES)
-                    pages += min(column.total_compressed_size, _BUFFER_BYTES) + (8 << 10)
+            strips = _strips(file.metadata, range(len(self.sizes)), used)
         cells = min(_batch_rows(len(used)), self.n_rows()) * len(used)
-        return pages + 32 * cells + (4 << 20)
+        return max(held for _, held in strips) + 32 * cells + (8 << 10) * len(used) + (4 << 20)

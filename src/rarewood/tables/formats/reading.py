@@ -17,8 +17,9 @@ from rarewood.tables.columns import (
     numbers,
     trimmed,
 )
+from rarewood.tables.header import Header
 from rarewood.tables.limits import LARGEST
-from rarewood.tables.roles import Header, Plan
+from rarewood.tables.planning import Plan
 from rarewood.tables.schema import check_classes
 from rarewood.tables.spelling import group_keys, label_key, label_text
 
@@ -29,7 +30,7 @@ class Reading:
 
     names: tuple[str, ...]  # the first file's columns, to which `plan` refers
     plan: Plan
-    for_model: bool = False
+    classes_known: bool = False  # from a model, which refuses any other label
     # Opens the table again with these columns as nominal; None where types are not guesses.
     reopen: Callable[[tuple[str, ...]], Table] | None = None
 

@@ -8,15 +8,14 @@ from typing import TypeAlias
 
 from rarewood.tables.columns import parse_number
 from rarewood.tables.formats.dialect import SPACES, Delimited
-from rarewood.tables.roles import folded
-from rarewood.tables.spelling import MISSING_NUMBER
+from rarewood.tables.header import LABEL_NAMES
+from rarewood.tables.spelling import MISSING_NUMBER, folded
 
 Row: TypeAlias = Sequence[str]
 
 ROWS_JUDGED = 60
 _FIELDS_JUDGED = 200  # enough of a very wide row
 _DELIMITERS = ("\t", ";", ",", "|")
-_LABEL_NAMES = ("class", "label", "target", "y")
 
 
 def sniff_dialect(text: str) -> Delimited:
@@ -47,7 +46,13 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def _decimal(delimiter: str, rows: Sequence[Row]) -> str:
     cells = [cell for row in rows for cell in _judged(row)]
-    commas = [cell for cell in cells if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?%?", cell)]
+    commas = [
+        cell
+        for cell in cells
+        if "," in cell and re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?%?", cell)
+    ]
+    if not commas and delimiter != ";":
+        return "."
     n_points = sum(bool(re.fullmatch(r"[-+]?\d*\.\d+([eE][-+]?\d+)?%?", cell)) for cell in cells)
     if delimiter == ";":
         return "." if n_points > len(commas) else ","
@@ -87,7 +92,7 @@ class FirstRows:
         def recurs(j: int) -> bool:
             return any(folded(other[j]) == folded(row[j]) for other in body)
 
-        if any(folded(row[j]) in _LABEL_NAMES and not recurs(j) for j in (0, -1)):
+        if any(folded(row[j]) in (*LABEL_NAMES, "y") and not recurs(j) for j in (0, -1)):
             return True
         if self.numeric:  # pandas names unnamed columns 0, 1, 2, ...
             counted = [cell for cell in row[:100] if _is_value(cell, self.decimal)]

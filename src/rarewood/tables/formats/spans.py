@@ -13,6 +13,7 @@ from rarewood.tables.spelling import label_key
 
 CHUNK_BYTES = 4 << 20
 CHUNKS_A_PART = 4
+BYTES_A_COLUMN = 128
 
 
 class Syntax(Protocol):
@@ -20,6 +21,10 @@ class Syntax(Protocol):
 
     @property
     def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def last_field(self) -> str | None:
+        """The column whose value ends each line, if the lines have no other closing mark."""
 
     def parser(self, reading: Reading) -> Callable[[bytes], Batch | None]:
         """Reads a chunk of whole records, None if it has no rows, or raises `BadLine`."""
@@ -39,7 +44,7 @@ class Span:
 
     def batches(self) -> Iterator[Batch]:
         for offset, data, batch in self._parsed(self.start, self.end):
-            if not data.endswith(b"\n") and data.strip():
+            if not data.endswith((b"\n", b"\r", b'"', b"'", b"?")):
                 self._check_last_line(offset, batch)
             yield batch
 
@@ -54,16 +59,14 @@ class Span:
                 yield offset, data, batch
 
     def _check_last_line(self, offset: int, last: Batch) -> None:
-        """A file cut inside its last field still parses, but leaves a label that is empty or new."""
+        """A file cut inside its last field parses, but leaves a label that is empty or new."""
         targets = [self.reading.names[j] for j in self.reading.plan.targets]
-        if self.syntax.names[-1] not in targets:
+        if self.syntax.last_field not in targets:
             return
-        k = targets.index(self.syntax.names[-1])
+        k = targets.index(self.syntax.last_field)
         code = last.targets[k].codes[-1]
         label = last.targets[k].levels[code] if code >= 0 else ""
-        if label and (self.reading.for_model or self._occurs_before(k, label, offset)):
-            return
-        if not label and self.file.peek(1 << 26, offset).rstrip().endswith(b"?"):
+        if label and (self.reading.classes_known or self._occurs_before(k, label, offset)):
             return
         raise self.file.error(
             offset,
@@ -105,7 +108,7 @@ class TextSource:
     @property
     def chunk_bytes(self) -> int:
         """Larger for very wide tables, where each chunk costs microseconds a column."""
-        return max(CHUNK_BYTES, min(128 * len(self.names), 8 * CHUNK_BYTES))
+        return max(CHUNK_BYTES, min(BYTES_A_COLUMN * len(self.names), 8 * CHUNK_BYTES))
 
     def n_rows(self) -> int:
         return (
@@ -122,7 +125,7 @@ class TextSource:
         ]
 
     def part_bytes(self, reading: Reading) -> int:
-        """Text as read, cut and parsed; cells as offsets, columns and two batches; Arrow's objects."""
+        """Several copies of the text and of its cells, and Arrow's objects for each column."""
         text = min(max(self.chunk_bytes, 2 * self.row_bytes), self.file.size())
         cells = text / max(self.row_bytes, 1) * len(self.names)
         return int(8 * text + 20 * cells) + 3000 * len(self.names) + (4 << 20)

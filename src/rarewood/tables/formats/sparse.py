@@ -92,7 +92,7 @@ class SparseMaker:
                     levels[k], X[:, k] = self.maker.nominal(k, rows)
             return self.maker.beside(X, levels, rows)
         except BadValue as bad:
-            raise BadLine(lines[bad.row], f"column {bad.column!r} {bad.problem}") from None
+            raise BadLine(lines[bad.row], str(bad)) from None
 
     def _numbers(self, entries: Entries) -> Any:
         from scipy.sparse import csr_array

@@ -11,9 +11,9 @@ from rarewood.errors import RarewoodError
 from rarewood.tables.formats.delimited import DelimitedSource
 from rarewood.tables.formats.dialect import Delimited
 from rarewood.tables.formats.textfile import TextFile
+from rarewood.tables.header import Header, some
 from rarewood.tables.limits import MAX_WORKBOOK_BYTES
 from rarewood.tables.options import ReadOptions
-from rarewood.tables.roles import Header, some
 from rarewood.tables.spelling import csv_field
 
 
@@ -55,7 +55,8 @@ def _read_sheet(book: CalamineWorkbook, path: str, wanted: str | None) -> tuple[
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]  # fmt: skip
-    sheet = max(map(book.get_sheet_by_name, names), key=lambda s: s.height * s.width, default=None)
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    sheet = max(sheets, key=lambda s: s.height * s.width, default=None)
     if sheet is None or sheet.start is None:
         raise RarewoodError(f"{path} has no rows")
     rows = (",".join(map(_cell, row)) + "\n" for row in sheet.to_python())
