@@ -77,7 +77,8 @@ def read_profile(path: AnyPath, query: str | None = None) -> Profile:
 def read_pssm(path: AnyPath) -> Profile:
     """Read the matrix that `psiblast -out_ascii_pssm` writes. Columns are mapped by its header."""
     header: list[str] = []
-    letters, rows = [], []
+    letters: list[str] = []
+    rows: list[list[float]] = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not header:
             fields = line.upper().split()
@@ -202,7 +203,7 @@ def alignment_scores(codes: np.ndarray) -> np.ndarray:
     evidence = max(np.count_nonzero(seen, axis=1).mean() - 1, 0)
     empty = ~seen.any(axis=1)
     seen[empty] = BACKGROUND
-    seen /= seen.sum(axis=1, keepdims=True)
+    seen = seen / seen.sum(axis=1, keepdims=True)
     mixed = (evidence * seen + _PSEUDOCOUNTS * seen @ _substitutions()) / (evidence + _PSEUDOCOUNTS)
     return np.rint(np.log(mixed / BACKGROUND) / NATS_PER_SCORE).astype(np.float32)
 

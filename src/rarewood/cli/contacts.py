@@ -98,12 +98,14 @@ def table(
     states: States = None,
     sample: Sample = 1.0,
     seed: Seed = 0,
+    names: Annotated[bool, Option(help="Start each row with its pair and chain.")] = True,
 ) -> None:
     """Write residue pairs with the 631 features of ECBDL'14."""
     from rarewood.workflows.contacts import write_pairs
 
+    proteins = choosing.proteins(chains)
     with started(running) as job:
-        n_rows, notes = write_pairs(choosing.proteins(chains), output, job, states, sample, seed)
+        n_rows, notes = write_pairs(proteins, output, job, states, sample, seed, names)
     _notes(notes)
     note(f"Wrote {n_rows:,} pairs to {output}")
 

@@ -1,5 +1,6 @@
 """From chains with structures to a chosen set, a table of pairs, or a model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,15 @@ from rarewood.bio.proteins.archive import write_archive
 from rarewood.bio.proteins.chain import Chain
 from rarewood.bio.proteins.encoder import ContactEncoder
 from rarewood.bio.proteins.opening import Chains, listing
-from rarewood.bio.proteins.pairs import PairSlab, count_pairs, pair_table, require_share, slabs_of
+from rarewood.bio.proteins.pairs import (
+    GROUP,
+    ID,
+    PairSlab,
+    count_pairs,
+    pair_table,
+    require_share,
+    slabs_of,
+)
 from rarewood.bio.proteins.selection import Rules, Selection, select
 from rarewood.errors import RarewoodError
 from rarewood.predictors.model import Model
@@ -45,11 +54,13 @@ def write_pairs(
     states: Path | None = None,
     sample: float = 1.0,
     seed: int = 0,
+    named: bool = True,
 ) -> tuple[int, tuple[str, ...]]:
     """Write the pair table, labelled unless no chain has a structure. Returns rows and notes.
 
     Without `states`, the predictors are fitted on the source's training chains whichever split
-    is written, so that a training table and a test table agree.
+    is written, so that a training table and a test table agree. Unless `named`, the file has
+    exactly the competition's columns.
     """
     output_format(output)
     require_share(sample)
@@ -58,19 +69,24 @@ def write_pairs(
     chosen = proteins.choose(found, "train")
     labelled = any(chain.cb is not None for chain in chosen.chains)
     chosen = chosen.labelled() if labelled else chosen
+    notes: list[str] = []
     with local_runner(job) as runner:
         teachers = [] if states else _teachers(found)
         if len({chain.key for chain in teachers}) >= N_FOLDS:
-            encoder, notes = fit_encoder(teachers, runner, seed), []
+            encoder = fit_encoder(teachers, runner, seed)
         else:
             why = "Too few chains have structures to teach the state predictors"
             encoder, notes = borrow_encoder(states, runner, why, seed)
         slabs = slabs_of(
-            chosen.chains, encoder, labelled=labelled, sample=sample, seed=seed, named=True
+            chosen.chains, encoder, labelled=labelled, sample=sample, seed=seed, named=named
         )
         table = pair_table(slabs)
         tasks = [(slab,) for slab in table.parts]
         batches = runner.stream("Writing pairs", PairSlab.read, tasks, table.part_bytes)
+        if not named:
+            batches = (replace(batch, groups=None) for batch in batches)
+        elif output_format(output) != "parquet":
+            notes.append(f"Train on it with --group {GROUP} --id {ID}.")
         return write_table(output, table.layout, batches), (*chosen.notes, *notes)
 
 

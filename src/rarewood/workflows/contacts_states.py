@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def fit_encoder(chains: Sequence[Chain], runner: Runner, seed: int = 0) -> Conta
     fold = protein % N_FOLDS  # the rule by which the encoder finds a chain's fold again
     residue_fold = np.repeat(fold, [len(chain) for chain in chains])
     fits = [
-        ([chains[c] for c in np.flatnonzero(fold != k)], targets[residue_fold != k], (seed, k))
+        (list(compress(chains, fold != k)), targets[residue_fold != k], (seed, k))
         for k in range(N_FOLDS)
     ]
     task_bytes = _BYTES_A_RESIDUE * len(targets) + (64 << 20)
@@ -69,8 +70,7 @@ def _measure(chains: Sequence[Chain]) -> np.ndarray:
 def _standardised(measures: np.ndarray) -> np.ndarray:
     if np.isnan(measures[:, 0]).all():
         raise RarewoodError("no residue has coordinates, a secondary structure and an area")
-    centre = np.nanmean(measures, axis=0, dtype=np.float64)
-    spread = np.nanstd(measures, axis=0, dtype=np.float64)
+    centre, spread = (f(measures, axis=0, dtype=np.float64) for f in (np.nanmean, np.nanstd))
     # The three indicators share a scale, so that the largest estimate names the likeliest state.
     centre[:3], spread[:3] = 1 / 3, 0.5
     return ((measures - centre) / np.maximum(spread, 1e-6)).astype(np.float32)

@@ -92,9 +92,11 @@ class _Shelf:
         return found.get(near.parent) or (next(iter(found.values())) if len(found) == 1 else None)
 
 
-def find_proteins(folder: Path) -> tuple[list[ProteinFiles], list[Path]]:
-    """The proteins in a folder and below it, and the structures that have no profile."""
-    files = [file for file in sorted(folder.rglob("[!.]*")) if file.is_file()]
+def find_proteins(folder: Path, deep: bool = True) -> tuple[list[ProteinFiles], list[Path]]:
+    """The proteins in a folder (if `deep`, and below it), and the structures that have no profile."""
+    files = [
+        file for file in sorted(folder.glob("**/[!.]*" if deep else "[!.]*")) if file.is_file()
+    ]
     sources, structures = _Shelf(files, PROFILE_SUFFIXES), _Shelf(files, STRUCTURE_SUFFIXES)
     sequences, predictions = _Shelf(files, FASTA_SUFFIXES), _Shelf(files, (".ss2",))
 

@@ -81,10 +81,15 @@ def open_chains(source: AnyPath, runner: Runner | None = None) -> Chains:
     if path.is_file() and suffix not in STRUCTURE_SUFFIXES:
         return read_proteins(str(path), [ProteinFiles(stem, path)], runner)
 
-    proteins, orphans = find_proteins(path if path.is_dir() else path.parent)
+    proteins, orphans = find_proteins(path) if path.is_dir() else find_proteins(path.parent, False)
     if path.is_file():
-        same = [p for p in proteins if p.structure and split_name(p.structure)[0] == stem]
-        proteins = [replace(p, structure=path) for p in same if p.structure.parent == path.parent]
+        proteins = [
+            replace(p, structure=path)
+            for p in proteins
+            if p.structure
+            and p.structure.parent == path.parent
+            and split_name(p.structure)[0] == stem
+        ]
         orphans = [] if proteins else [path]
     names = listing([orphan.name for orphan in orphans])
     if orphans and not proteins:
