@@ -5,7 +5,9 @@ import pickle
 from pathlib import Path
 
 import common
+import numpy as np
 
+from rarewood.bio.proteins.features import NAMES
 from rarewood.bio.proteins.opening import open_chains
 from rarewood.jobs.runner import Runner
 from rarewood.workflows.contacts_states import fit_encoder
@@ -32,6 +34,21 @@ def load_chains(arguments):
             return fit_encoder(train, runner)
 
     return train, test, kept(arguments, "encoder", fit)
+
+
+def stratified_rows(slabs, contacts, others):
+    """Features and labels of these random shares of the contacts and of the other pairs."""
+    rng, drawn = np.random.default_rng(0), []
+    for slab in slabs:
+        labels = slab.labels(*slab.pairs())
+        rows = np.flatnonzero(rng.random(len(slab)) < np.where(labels, contacts, others))
+        drawn.append((rows, labels[rows]))
+    y = np.concatenate([labels for _, labels in drawn])
+    X, at = np.empty((len(y), len(NAMES)), np.float32), 0
+    for slab, (rows, _) in zip(slabs, drawn, strict=True):
+        X[at : at + len(rows)] = slab.read(rows).X
+        at += len(rows)
+    return X, y
 
 
 def kept(arguments, name, function):

@@ -9,10 +9,10 @@ import time
 
 import numpy as np
 from common import print_header, print_row, rarewood, run
-from contacts_common import chains_file, load_chains, parser, save_figures
+from contacts_common import chains_file, load_chains, parser, save_figures, stratified_rows
 
 from rarewood.bio.proteins.archive import read_archive, write_archive
-from rarewood.bio.proteins.features import NAMES, NOMINAL
+from rarewood.bio.proteins.features import NOMINAL
 from rarewood.bio.proteins.pairs import slabs_of
 from rarewood.bio.proteins.precision import KEYS, summarise_precisions, top_precisions
 from rarewood.scoring.metrics import score
@@ -57,18 +57,8 @@ def peer(arguments):
     import lightgbm
 
     train, test, encoder = load_chains(arguments)
-    step, rng = round(1 / arguments.chains), np.random.default_rng(0)
-    drawn = []
-    for slab in slabs_of(train[::step], encoder):
-        labels = slab.labels(*slab.pairs())
-        chosen = rng.random(len(slab)) < np.where(labels, CONTACTS_KEPT, OTHERS_KEPT)
-        drawn.append((slab, np.flatnonzero(chosen), labels[chosen]))
-    y = np.concatenate([labels for _, _, labels in drawn])
-    X, at = np.empty((len(y), len(NAMES)), np.float32), 0
-    for slab, rows, _ in drawn:
-        X[at : at + len(rows)] = slab.read(rows).X
-        at += len(rows)
-
+    step = round(1 / arguments.chains)
+    X, y = stratified_rows(slabs_of(train[::step], encoder), CONTACTS_KEPT, OTHERS_KEPT)
     start = time.process_time()
     settings = LIGHTGBM | {"num_threads": arguments.threads}
     booster = lightgbm.train(

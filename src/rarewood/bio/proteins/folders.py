@@ -93,7 +93,7 @@ class _Shelf:
 
 
 def find_proteins(folder: Path, deep: bool = True) -> tuple[list[ProteinFiles], list[Path]]:
-    """The proteins in a folder (if `deep`, and below it), and the structures that have no profile."""
+    """The proteins in a folder (and below, if `deep`), and the structures without a profile."""
     files = [
         file for file in sorted(folder.glob("**/[!.]*" if deep else "[!.]*")) if file.is_file()
     ]
