@@ -7,10 +7,15 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `rarewood predict` and `--help` never load scikit-learn.
 _HOMES = {
+    "DEFWSelector": "estimators.selectors",
     "ForestClassifier": "estimators.forest",
+    "MSRDSelector": "estimators.selectors",
     "PTHSClassifier": "estimators.pths",
+    "ROSEFWClassifier": "estimators.rosefw",
     "RarewoodError": "errors",
+    "SequenceEncoder": "estimators.encoder",
     "load": "estimators.loading",
+    "read_sequences": "bio.sequences.given",
 }
 
 __all__ = sorted(_HOMES)

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from rarewood import __version__
-from rarewood.cli import applying, contacts, tables, training
+from rarewood.cli import applying, contacts, encode, rank, tables, training
 from rarewood.cli.showing import note
 from rarewood.errors import RarewoodError
 
@@ -24,8 +24,10 @@ app.command()(training.train)
 app.command()(applying.predict)
 app.command()(applying.evaluate)
 app.command()(training.cv)
+app.command()(rank.rank)
 app.command()(tables.describe)
 app.command()(tables.resample)
+app.command()(encode.encode)
 app.add_typer(contacts.app, name="contacts")
 
 _RESUME = "The same command goes on from the work that was finished."

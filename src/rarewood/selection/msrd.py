@@ -1,0 +1,128 @@
+"""MSRD: rank features by relevance to the label plus distance from the other features."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarewood.forest.settings import _refuse as refuse
+from rarewood.hashing import mixed
+from rarewood.jobs.runner import Runner
+from rarewood.selection.pieces import ArrayPiece, Piece, ViewPiece
+from rarewood.selection.relevance import Moments
+from rarewood.selection.separation import DISTANCES, MOST_REFERENCES, Columns, summed_distances
+from rarewood.store.view import View
+from rarewood.tables.batch import Matrix
+
+# Distances between columns settle long before the rows of a large table run out. They are taken
+# over as many rows as this many multiplications allow.
+_MOST_PRODUCTS = 1 << 37
+_FEWEST_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class MSRDSettings:
+    """See `rarewood.MSRDSelector`, whose parameters these are."""
+
+    distance: str = "euclidean"
+    literal: bool = False
+    distance_weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.distance not in tuple(DISTANCES):
+            refuse("distance", self.distance, f"one of {', '.join(DISTANCES)}")
+        weight = self.distance_weight
+        if not (isinstance(weight, int | float | np.number) and 0 <= weight < np.inf):
+            refuse("distance_weight", weight, "a number from 0")
+
+    def rank(self, view: View, runner: Runner) -> np.ndarray:
+        """A score for each feature, at most 1, for all the view's labels together."""
+        targets = [view.target(k) for k in range(len(view.schema.targets))]
+        return _scores(
+            lambda k, most_rows: ViewPiece.cut(targets[k], most_rows),
+            [target.n_classes for target in targets], view.schema.n_levels, self, runner,
+        )  # fmt: skip
+
+
+def msrd_scores(
+    X: Matrix,
+    y: np.ndarray,
+    weight: np.ndarray | None = None,
+    n_levels: np.ndarray | None = None,
+    settings: MSRDSettings | None = None,
+) -> np.ndarray:
+    """The scores of an array's features, float64 (n_features,), worked out on this thread.
+
+    `X` is dense or sparse, with NaN where missing. `y` holds class codes, (n_rows,) or
+    (n_rows, n_labels), with -1 for "unlabelled". `n_levels` is 0 for each numeric feature.
+    """
+    X = X if isinstance(X, np.ndarray) else X.tocsr()
+    labels = np.asarray(y, np.intp).reshape(X.shape[0], -1).T
+    weights = np.ones(X.shape[0]) if weight is None else np.asarray(weight, np.float64)
+
+    def pieces(k: int, most_rows: int | None) -> list[Piece]:
+        rows = np.flatnonzero((labels[k] >= 0) & (weights > 0))
+        if most_rows and len(rows) > most_rows:
+            rows = np.sort(_shuffled(rows)[:most_rows])
+        return [ArrayPiece(X, labels[k], weights, rows)]
+
+    n_levels = np.zeros(X.shape[1], np.int64) if n_levels is None else n_levels
+    n_classes = np.maximum(labels.max(axis=1) + 1, 1).tolist()
+    return _scores(pieces, n_classes, n_levels, settings or MSRDSettings(), Runner(1))
+
+
+def _scores(
+    pieces: Callable[[int, int | None], Sequence[Piece]],
+    n_classes: Sequence[int],
+    n_levels: np.ndarray,
+    settings: MSRDSettings,
+    runner: Runner,
+) -> np.ndarray:
+    """`pieces(k, most_rows)` gives the rows that have label k: all, or a sample."""
+    literal, scores = settings.literal, np.zeros(len(n_levels))
+    if literal:
+        n_levels = np.zeros_like(n_levels)  # level codes are read as numbers, like class codes
+    relevance, fullest = np.zeros(len(n_levels)), None
+    for k, own_classes in enumerate(n_classes):
+        moments = Moments.of(pieces(k, None), n_levels, own_classes, runner)
+        if not moments.totals.any():
+            continue
+        codes = np.arange(own_classes)[None]
+        own = moments.correlations(codes)[0] if literal else moments.relevance(n_levels)
+        relevance += own / len(n_classes)
+        if fullest is None or moments.classes[0].sum() > fullest[1].classes[0].sum():
+            fullest = (k, moments)
+    if fullest is None:
+        return scores
+    k, moments = fullest
+    columns = Columns.of(moments, n_levels, raw=literal)
+    if not len(columns):
+        return scores
+
+    if literal:
+        length = float(moments.totals.sum())
+        sums = summed_distances(
+            pieces(k, None), columns, columns, settings.distance, length, runner
+        )
+        scores = relevance + settings.distance_weight * sums / len(columns)
+    else:
+        chosen = np.sort(_shuffled(np.arange(len(columns)))[:MOST_REFERENCES])
+        rows = pieces(k, max(_MOST_PRODUCTS // (len(columns) * len(chosen)), _FEWEST_ROWS))
+        sums = summed_distances(rows, columns, columns[chosen], settings.distance, 0.0, runner)
+        n_others = len(chosen) - np.isin(np.arange(len(columns)), chosen)
+        apart = _rescaled(sums / np.maximum(n_others, 1))
+        own = _rescaled(relevance[columns.features]) + settings.distance_weight * apart
+        # Even the worst feature that varies stays ahead of the constant ones.
+        scores[columns.features] = np.maximum(own, 1e-9)
+    return scores / (scores.max() if scores.max() > 0 else 1)
+
+
+def _shuffled(numbers: np.ndarray) -> np.ndarray:
+    """The same order every time: MSRD has no seed."""
+    return numbers[np.argsort(mixed(numbers, np.uint64(1)))]
+
+
+def _rescaled(values: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Values that differ only by rounding all give 0."""
+    span = np.ptp(values)
+    return (values - values.min()) / span if span > 1e-6 else np.zeros(len(values))
