@@ -30,6 +30,26 @@ def _column(meaning: str) -> Any:
 
 
 @dataclass(frozen=True)
+class Encoding:
+    encoders: Annotated[
+        str | None,
+        Option(
+            metavar="LIST",
+            help="For FASTA: auto (default), or any of length, kmer:K, gapped:G, ends:N, ctd, "
+            "triads, autocov:LAGS, pseaac:LAGS, patches, pssm, stems, structure, network.",
+        ),
+    ] = None
+    alphabet: Annotated[
+        Literal["dna", "rna", "protein"] | None,
+        Option(case_sensitive=False, help="For FASTA; by default judged by the letters."),
+    ] = None
+    identity: Annotated[
+        float | None,
+        Option(metavar="0.8", help="For FASTA: sequences more alike than this share a fold."),
+    ] = None
+
+
+@dataclass(frozen=True)
 class Reading:
     label: Annotated[
         str | None, _column("The label; by default the last column. Several: 'a,b' or 'go_*'.")
@@ -49,13 +69,30 @@ class Reading:
         bool | None,
         Option("--has-header/--no-header", help="Whether the first row names the columns."),
     ] = None
+    labels: Annotated[
+        str | None,
+        Option(metavar="FILE", help="For FASTA: a table of ids and labels, 'headers' or 'files'."),
+    ] = None
+    pairs: Annotated[
+        str | None, Option(metavar="FILE", help="For FASTA: a table of two ids and a label.")
+    ] = None
+    pssm: Annotated[
+        str | None, Option(metavar="DIR", help="For FASTA: a folder with each protein's profile.")
+    ] = None
+    part: Annotated[
+        Literal["training", "testing", "all"] | None,
+        Option(help="For iLearn's FASTA: which sequences to read; by default those for the job."),
+    ] = None
 
-    def data(self, paths: list[str]) -> Any:
+    def data(self, paths: list[str], encoding: Encoding | None = None) -> Any:
+        from rarewood.bio.sequences.options import SequenceOptions
         from rarewood.tables.options import ReadOptions
         from rarewood.workflows.inputs import Data
 
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        return Data(paths, ReadOptions(**given))
+        chosen = vars(self) | vars(encoding or Encoding())
+        given = {name: value for name, value in chosen.items() if value is not None}
+        own = {name: given.pop(name) for name in vars(SequenceOptions()).keys() & given}
+        return Data(paths, ReadOptions(**given), SequenceOptions(**own))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,16 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from rarewood.cli.options import AsJson, DataPaths, Learning, Reading, Report, Running, grouped
+from rarewood.cli.options import (
+    AsJson,
+    DataPaths,
+    Encoding,
+    Learning,
+    Reading,
+    Report,
+    Running,
+    grouped,
+)
 from rarewood.cli.showing import check_report, note, show_result, started
 
 
@@ -15,6 +24,7 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file.")],
     learning: Learning,
     reading: Reading,
+    encoding: Encoding,
     running: Running,
     report: Report = None,
     as_json: AsJson = False,
@@ -25,7 +35,7 @@ def train(
 
     check_report(report, output, *data)
     with started(running) as job:
-        model = train(reading.data(data), output, learning.estimator(), job)
+        model = train(reading.data(data, encoding), output, learning.estimator(), job)
     show_result(Result.of_model(model), as_json, report)
     note(f"Saved {output}")
 
@@ -35,6 +45,7 @@ def cv(
     data: DataPaths,
     learning: Learning,
     reading: Reading,
+    encoding: Encoding,
     running: Running,
     folds: Annotated[int, Option(metavar="N", min=2, help="The number of folds.")] = 5,
     split: Annotated[
@@ -49,5 +60,7 @@ def cv(
 
     check_report(report, *data)
     with started(running) as job:
-        result = cross_validate(reading.data(data), learning.estimator(), job, folds, split)
+        result = cross_validate(
+            reading.data(data, encoding), learning.estimator(), job, folds, split
+        )
     show_result(result, as_json, report)

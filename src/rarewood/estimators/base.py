@@ -12,6 +12,8 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from rarewood.bio.sequences.encoder import Encoder
+from rarewood.bio.sequences.given import as_items, holds_sequences, training_table
 from rarewood.errors import RarewoodError
 from rarewood.jobs.runner import Runner
 from rarewood.plain import pack
@@ -92,13 +94,18 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
 
         `X` is an array, a sparse matrix, a data frame, or a path or glob; with files or a frame,
         `y`, `sample_weight` and `groups` may name its columns. Rows of one group are always held
-        out together.
+        out together. Sequences, as strings or FASTA files, get the default encoders, and
+        near-duplicates form the groups.
         """
         Goal(self.metric, self.threshold)  # refused before any reading
-        table = self._open_training(X, y, sample_weight, groups)
+        encoder = None
+        if holds_sequences(X):
+            table, encoder = training_table(X, y, groups, sample_weight)
+        else:
+            table = self._open_training(X, y, sample_weight, groups)
         with self._runner(table) as runner:
             view = ingest(table, runner, self.seed())
-            return self.adopt(self.train(view, runner, table.layout.notes))
+            return self.adopt(self.train(view, runner, table.layout.notes, encoder))
 
     def train(self, view: View, runner: Runner, notes: Any = (), encoder: Any = None) -> Model:
         """The model of a view of an ingested table, which leaves the estimator as it is."""
@@ -201,6 +208,9 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
         return [np.concatenate([each[k] for each in scored]) for k in range(n_heads)]
 
     def _open_for_prediction(self, X: Any) -> Table:
+        encoder = Encoder.of(self.model_)
+        if encoder is not None and holds_sequences(X, pairs=True):
+            return encoder.table(as_items(X, encoder.alphabet))
         return open_table(X, schema=self.model_.schema)
 
     def predict_proba(self, X: Any) -> np.ndarray:

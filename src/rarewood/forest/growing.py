@@ -19,7 +19,8 @@ from rarewood.store.view import View, score_rows
 __all__ = ["Forest", "ForestSettings", "grow_forest"]
 
 # A task should take a few seconds at most: it is the unit of progress, of resuming and of Ctrl-C.
-_CELLS_A_TASK = 100_000_000
+_CELLS_A_TASK = 300_000_000
+_CELLS_A_THREAD = 1_000_000  # less is done before a second thread has started
 _WORK_BYTES_A_ROW = 90
 _BYTES_A_SPLIT = 2 * 24  # joining the tasks' trees holds them twice
 
@@ -81,10 +82,16 @@ def grow_forest(
     )
     slots = runner.slots("Growing trees", task_bytes(1), model_bytes)
     cells_a_tree = in_window.sum() * (settings.features_a_node(width) + 4)
+    if cells_a_tree * settings.n_trees < _CELLS_A_THREAD:
+        slots = 1
     step = max(1, int(_CELLS_A_TASK / cells_a_tree))
     if not view.store.in_memory:
         step = max(step, 4)  # each task reads its partition again
-    while step > 1 and slots * task_bytes(step) + model_bytes > max(runner.room, 0):
+    while (
+        step > 1
+        and task_bytes(step) > max(1 << 22, task_bytes(1))
+        and slots * task_bytes(step) + model_bytes > runner.room
+    ):
         step //= 2
     tasks = []
     for partition in range(bags.n_partitions):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarewood.forest.bags import POSITION_SHIFT, WEIGHT_MASK
+from rarewood.forest.bags import CLASS_BITS, POSITION_SHIFT, WEIGHT_MASK
 from rarewood.hashing import GOLDEN
 from rarewood.store.view import Rows
 
@@ -25,13 +25,13 @@ class Pool(NamedTuple):
 def make_pool(rows: Rows, class_weights: np.ndarray, heaviest: float, merge: bool) -> Pool:
     """`heaviest` is the largest weight in the view. With `merge`, identical rows of one group
     and class become one."""
-    facts, weight = rows.facts, rows.facts["weight"]
-    order = np.argsort(facts["content"] + facts["group"] * GOLDEN) if merge else None
-    y = rows.y.astype(np.int16)
-    order = (
-        np.argsort(y, kind="stable") if order is None else order[y[order].argsort(kind="stable")]
+    facts = rows.facts
+    # An order that owes nothing to the store's blocks, since large nodes are sampled by position.
+    rank = (facts["content"] + facts["group"] * GOLDEN) >> CLASS_BITS if merge else facts["number"]
+    order = np.argsort(rows.y.astype(np.uint64) << (64 - CLASS_BITS) | rank.view(np.uint64))
+    y, weight, groups, contents = (
+        column[order] for column in (rows.y, facts["weight"], facts["group"], facts["content"])
     )
-    y, weight, groups, contents = (a[order] for a in (y, weight, facts["group"], facts["content"]))
     if merge and len(y):
         differs = (y[1:] != y[:-1]) | (contents[1:] != contents[:-1]) | (groups[1:] != groups[:-1])
         firsts = np.flatnonzero(np.append(True, differs))

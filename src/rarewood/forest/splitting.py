@@ -17,6 +17,7 @@ u = np.uint64
 SLOTS = 32  # features tallied in one pass over the rows
 PLANE = u(SLOTS * 256 + 16)  # the 16 keeps the classes' planes out of each other's cache sets
 AHEAD = u(12)  # rows between asking for a cell and using it
+THIN_RATIO, THIN_FLOOR, THIN_CEILING = u(4), u(256), u(4096)
 
 
 @bare_inlined
@@ -81,12 +82,14 @@ def list_occupied(hist, slot, n_bins, present, n_present, order):
 
 
 @bare_inlined
-def sort_by_share(hist, slot, label, present, n_present, order, n, shares):
+def sort_by_share(work, slot, n, label, n_present):
     """Order levels by their share of one class; with two classes the best set is then a prefix."""
+    hist, order, shares = work.hist, work.order, work.sums[0]
     for k in range(n):
         level, total = order[u(k)], 0.0
         for c in range(n_present):
-            total += hist[present[u(c)] * PLANE + slot + level]
+            other = work.present[u(c)]
+            total += hist[other * PLANE + slot + level] * work.factors[other]
         share, at = hist[label * PLANE + slot + level] / total, u(k)
         while at and shares[at - u(1)] > share:
             shares[at], order[at] = shares[at - u(1)], order[at - u(1)]
@@ -111,22 +114,25 @@ def impurity(totals, present, n_present, entropy):
 
 
 @bare_inlined
-def sweep_two(hist, slot, order, n, present, totals, entropy, whole, best):
-    """The best cut of `order` in a node of two classes, if its gain beats `best`.
+def sweep_two(work, slot, n, totals, entropy, whole, best):
+    """The best cut of `work.order` in a node of two classes, if its gain beats `best`.
 
-    Returns the gain and the number of bins before the cut, which is 0 if none does.
+    Returns the gain, the number of bins before the cut (0 if no cut does), and their share of
+    the node's weight.
     """
-    zeros, ones = present[0] * PLANE + slot, present[1] * PLANE + slot
-    all0, all1 = float(totals[present[0]]), float(totals[present[1]])
-    total = all0 + all1
+    hist, order, zero, one = work.hist, work.order, work.present[0], work.present[1]
+    zeros, ones = zero * PLANE + slot, one * PLANE + slot
+    all0, all1 = float(totals[zero]), float(totals[one])
+    factor0, factor1, total = work.factors[zero], work.factors[one], all0 + all1
     # Gini's gain is skew^2 / (left * right) times this scale. For entropy the same expression
     # (chi-squared) bounds the gain from above, so logarithms are taken only for the contenders.
     scale = total / (all0 * all1) if entropy else 2 / total
-    bar, cut = best / scale, u(0)
-    left0 = left1 = 0.0
+    bar, cut, weight = best / scale, u(0), 0.0
+    sum0 = sum1 = 0
     for k in range(n - u(1)):
-        left0 += hist[zeros + order[u(k)]]
-        left1 += hist[ones + order[u(k)]]
+        sum0 += np.int64(hist[zeros + order[u(k)]])
+        sum1 += np.int64(hist[ones + order[u(k)]])
+        left0, left1 = sum0 * factor0, sum1 * factor1
         skew, left = left1 * all0 - left0 * all1, left0 + left1
         sizes = left * (total - left)
         if skew * skew > bar * sizes:
@@ -136,24 +142,26 @@ def sweep_two(hist, slot, order, n, present, totals, entropy, whole, best):
             else:
                 gain = skew * skew / sizes * scale
             if gain > best:
-                best, bar, cut = gain, gain / scale, u(k) + u(1)
-    return best, cut
+                best, bar, cut, weight = gain, gain / scale, u(k) + u(1), left
+    return best, cut, weight / total
 
 
 @bare_inlined
-def sweep_many(hist, slot, order, n, present, n_present, totals, entropy, whole, best, sums):
-    """As `sweep_two`, for any number of classes. `sums` is scratch, (3, 256)."""
+def sweep_many(work, slot, n, n_present, totals, entropy, whole, best):
+    """As `sweep_two`, for any number of classes."""
+    hist, order, sums = work.hist, work.order, work.sums
     for k in range(n):
         sums[0, u(k)] = sums[1, u(k)] = sums[2, u(k)] = 0.0
     total = 0.0
     for c in range(n_present):
-        plane, of_class = present[u(c)] * PLANE + slot, float(totals[present[u(c)]])
+        label = work.present[u(c)]
+        plane, of_class, factor = label * PLANE + slot, float(totals[label]), work.factors[label]
         total += of_class
         left = left_term = 0.0
         right_term = xlogx(of_class) if entropy else 0.0
         for k in range(n - u(1)):
             added = hist[plane + order[u(k)]]
-            left += added
+            left += added * factor
             if not entropy:
                 left_term, right_term = left * left, (of_class - left) ** 2
             elif added:
@@ -161,7 +169,7 @@ def sweep_many(hist, slot, order, n, present, n_present, totals, entropy, whole,
             sums[0, u(k)] += left
             sums[1, u(k)] += left_term
             sums[2, u(k)] += right_term
-    cut = u(0)
+    cut, weight = u(0), 0.0
     for k in range(n - u(1)):
         left, left_terms, right_terms = sums[0, u(k)], sums[1, u(k)], sums[2, u(k)]
         if entropy:
@@ -169,49 +177,78 @@ def sweep_many(hist, slot, order, n, present, n_present, totals, entropy, whole,
         else:
             gain = whole - total + left_terms / left + right_terms / (total - left)
         if gain > best:
-            best, cut = gain, u(k) + u(1)
-    return best, cut
+            best, cut, weight = gain, u(k) + u(1), left
+    return best, cut, weight / total
 
 
 @bare_inlined
 def try_feature(work, slot, n_bins, nominal, totals, n_present, entropy, whole, best):
-    """Try each way to order one feature's bins, and clear its slot.
-
-    If a cut beats `best`, its order goes to `work.best_order` and its left side's class weights to
-    `work.left`. Returns the gain, the bins before the cut (0 if there is none) and in all.
-    """
-    hist, order, present = work.hist, work.order, work.present
-    n = list_occupied(hist, slot, n_bins, present, n_present, order)
-    best_cut = u(0)
+    """Try each way to order one feature's bins. If a cut beats `best`, its order is kept in
+    `work.best_order`. Returns as the sweeps do, and the number of occupied bins."""
+    order = work.order
+    n = list_occupied(work.hist, slot, n_bins, work.present, n_present, order)
+    best_cut, left_share = u(0), 0.0
     # Missing values (bin 0) are tried first and last; levels in the order of each leading class.
-    n_orders = (
-        (1 if n_present == 2 else min(np.int64(n_present), 4)) if nominal else 1 + (order[0] == 0)
-    )
+    n_orders = 1 + (order[0] == 0)
+    if nominal:
+        n_orders = 1 if n_present == 2 else min(np.int64(n_present), 4)
     for attempt in range(n_orders if n > 1 else 0):
         if nominal:
-            label = present[u(attempt)]
-            sort_by_share(hist, slot, label, present, n_present, order, n, work.sums[0])
+            sort_by_share(work, slot, n, work.present[u(attempt)], n_present)
         elif attempt:
             for k in range(n - u(1)):
                 order[u(k)] = order[u(k) + u(1)]
             order[n - u(1)] = 0
         if n_present == 2:
-            best, cut = sweep_two(hist, slot, order, n, present, totals, entropy, whole, best)
+            best, cut, share = sweep_two(work, slot, n, totals, entropy, whole, best)
         else:
-            best, cut = sweep_many(
-                hist, slot, order, n, present, n_present, totals, entropy, whole, best, work.sums
-            )
+            best, cut, share = sweep_many(work, slot, n, n_present, totals, entropy, whole, best)
         if cut:
-            best_cut = cut
+            best_cut, left_share = cut, share
             for k in range(n):
                 work.best_order[u(k)] = order[u(k)]
-            for c in range(n_present):
-                left = u(0)
-                for k in range(cut):
-                    left += hist[present[u(c)] * PLANE + slot + order[u(k)]]
-                work.left[present[u(c)]] = left
+    return best, best_cut, left_share, n
+
+
+@bare_inlined
+def clear(hist, present, n_present, n_cells):
     for c in range(n_present):
-        plane = present[u(c)] * PLANE + slot
-        for k in range(n):
-            hist[plane + order[u(k)]] = 0
-    return best, best_cut, n
+        plane = present[u(c)] * PLANE
+        for k in range(n_cells):
+            hist[plane + u(k)] = 0
+
+
+@bare_inlined
+def thin(work, start, stop, totals, n_present, luck):
+    """Copy an even sample of a large node to `work.spare`, and return its size, or 0 for none.
+
+    Thousands of common rows say little more about a split than the few rare ones allow. So a class
+    keeps only so many rows for each row outside the largest class, and `work.factors` restores its
+    weight. The split that is found still divides all the node's rows.
+    """
+    bag, ends = work.bag, work.class_ends
+    first, largest = start, u(0)
+    for c in range(n_present):  # rows stay in order of class, as the classes in `present` are
+        low, high = first, stop
+        while low < high:
+            middle = (low + high) >> u(1)
+            if bag[middle] & CLASS_MASK <= work.present[u(c)]:
+                low = middle + u(1)
+            else:
+                high = middle
+        ends[u(c)], largest, first = low, max(largest, low - first), low
+    most = min(max(THIN_RATIO * (stop - start - largest), THIN_FLOOR), THIN_CEILING)
+    if u(2) * largest < u(3) * most:
+        return u(0)
+    n, first = u(0), start
+    for c in range(n_present):
+        size, weight = ends[u(c)] - first, u(0)
+        step = (size << u(32)) // min(size, most)
+        at = (first << u(32)) + luck % step
+        for _ in range(min(size, most)):
+            work.spare[n] = entry = bag[at >> u(32)]
+            weight += entry >> CLASS_BITS & WEIGHT_MASK
+            n, at = n + u(1), at + step
+        work.factors[work.present[u(c)]] = totals[work.present[u(c)]] / weight
+        first = ends[u(c)]
+    return n

@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK, draw_bag
-from rarewood.forest.splitting import PLANE, SLOTS, impurity, tally_far, tally_near, try_feature
+from rarewood.forest.splitting import (
+    PLANE,
+    SLOTS,
+    THIN_FLOOR,
+    clear,
+    impurity,
+    tally_far,
+    tally_near,
+    thin,
+    try_feature,
+)
 from rarewood.hashing import GOLDEN, mix
 from rarewood.intrinsics import prefetch
 from rarewood.jit import bare_inlined, bare_kernel
@@ -39,6 +49,14 @@ class Limits(NamedTuple):
     hard: bool
 
 
+class _Split(NamedTuple):
+    gain: float
+    feature: np.uint64
+    cut: np.uint64  # how many of `Work.best_order` go left; 0 if there is no split
+    left_share: float
+    n_bins: np.uint64  # in `Work.best_order`
+
+
 class Work(NamedTuple):
     """Scratch arrays, allocated once for all of a task's trees."""
 
@@ -54,7 +72,8 @@ class Work(NamedTuple):
     goes_right: np.ndarray
     sums: np.ndarray
     present: np.ndarray  # the classes in the node
-    left: np.ndarray
+    class_ends: np.ndarray
+    factors: np.ndarray  # from each class's tallied weight to its weight in the node
     pure_leaves: np.ndarray  # each class's leaf in this tree, which all its pure nodes share
     waiting: np.ndarray  # start, stop and depth of a node, and the word that will point to it
     waiting_totals: np.ndarray
@@ -72,6 +91,7 @@ class Work(NamedTuple):
             np.empty(256, np.uint8),
             np.empty((3, 256)),
             *np.empty((2, n_classes), u),
+            np.empty(n_classes),
             np.empty(n_classes, np.int32),
             np.empty((_MOST_WAITING, 4), np.int64),
             np.empty((_MOST_WAITING, n_classes), u),
@@ -125,14 +145,12 @@ def grow_trees(bins, pool, starts, widths, features, limits, work, out, salts, r
 @bare_inlined
 def _grow(bins, n_rows, state, features, limits, work, out):
     """Grow one tree on the first `n_rows` entries of the bag, and return its root."""
-    waiting, n_classes, stride = work.waiting, len(work.left), u(len(work.deck))
+    waiting, n_classes, stride = work.waiting, len(work.present), u(len(work.deck))
     for j in range(len(work.deck)):
         work.deck[j], work.gains[j] = j, 0.0
     for c in range(n_classes):
-        work.waiting_totals[0, c] = work.pure_leaves[c] = 0
-    for i in range(n_rows):
-        entry = work.bag[u(i)]
-        work.waiting_totals[0, entry & CLASS_MASK] += entry >> CLASS_BITS & WEIGHT_MASK
+        work.pure_leaves[c] = 0
+    _add_up(work.bag, u(0), n_rows, work.waiting_totals[0])
     waiting[0, 0], waiting[0, 1], waiting[0, 2], waiting[0, 3] = 0, n_rows, 0, -1
     top = root = 0
     while top >= 0:
@@ -147,30 +165,40 @@ def _grow(bins, n_rows, state, features, limits, work, out):
             if totals[c]:
                 work.present[n_present] = c
                 n_present += u(1)
-        feature = cut = n_occupied = u(0)
-        gain = 0.0
-        if (
-            n_present > 1
-            and depth < limits.max_depth
-            and stop - start >= u(limits.min_samples_split)
-        ):
-            state += GOLDEN
-            gain, feature, cut, n_occupied = _best_split(
-                bins, start, stop, totals, n_present, mix(state), features, limits, work
-            )
-        if not cut:
+        split = _Split(0.0, u(0), u(0), 0.0, u(0))
+        deep, small = depth >= limits.max_depth, stop - start < u(limits.min_samples_split)
+        # Should a sample of the rows offer no split, all of them are asked.
+        for sampled in (True, False):
+            if n_present > 1 and not (split.cut or deep or small):
+                if sampled and stop - start <= THIN_FLOOR:
+                    continue
+                state += GOLDEN
+                split = _best_split(
+                    bins,
+                    start,
+                    stop,
+                    sampled,
+                    totals,
+                    n_present,
+                    mix(state),
+                    features,
+                    limits,
+                    work,
+                )
+        if not split.cut:
             node = _write_leaf(totals, n_present, limits.hard, work, out)
             top -= 1
         else:
-            work.gains[feature] += max(gain, 0.0)
-            node = _write_split(feature, cut, n_occupied, totals, n_present, features, work, out)
-            middle = _partition(bins, stride, feature, start, stop, work)
+            work.gains[split.feature] += max(split.gain, 0.0)
+            node = _write_split(split, features, work, out)
+            middle = _partition(bins, stride, split.feature, start, stop, work)
             left = top + (middle - start <= stop - middle)
             right = 2 * top + 1 - left
+            smaller = work.waiting_totals[top + 1]
+            first, last = (start, middle) if left > top else (middle, stop)
+            _add_up(work.bag, first, last, smaller)
             for c in range(n_classes):
-                total = totals[c]
-                moved = work.left[c] if total else u(0)
-                work.waiting_totals[left, c], work.waiting_totals[right, c] = moved, total - moved
+                totals[c] -= smaller[c]
             waiting[left, 0], waiting[left, 1], waiting[left, 3] = start, middle, 4 * node + 2
             waiting[right, 0], waiting[right, 1], waiting[right, 3] = middle, stop, 4 * node + 3
             waiting[left, 2] = waiting[right, 2] = depth + 1
@@ -183,17 +211,35 @@ def _grow(bins, n_rows, state, features, limits, work, out):
 
 
 @bare_inlined
-def _best_split(bins, start, stop, totals, n_present, state, features, limits, work):
+def _add_up(bag, start, stop, totals):
+    """Each class's weight. Rows are in order of class, so the running sum stays in a register."""
+    for c in range(len(totals)):
+        totals[c] = 0
+    label = total = u(0)
+    for i in range(start, stop):
+        entry = bag[u(i)]
+        total = total * u(entry & CLASS_MASK == label) + (entry >> CLASS_BITS & WEIGHT_MASK)
+        label = entry & CLASS_MASK
+        totals[label] = total
+
+
+@bare_inlined
+def _best_split(bins, start, stop, sampled, totals, n_present, state, features, limits, work):
     """Draw features without replacement; go past their number only while none can split."""
-    deck, stride, n_rows = work.deck, u(len(work.deck)), stop - start
+    deck, stride, rows, at_hand = work.deck, u(len(work.deck)), work.bag, stop - start
+    for c in range(n_present):
+        work.factors[work.present[u(c)]] = 1.0
+    n_sampled = thin(work, start, stop, totals, n_present, state) if sampled else u(0)
+    if n_sampled:
+        rows, start, stop = work.spare, u(0), n_sampled
     whole = impurity(totals, work.present, n_present, limits.entropy)
     if n_present > 2:
         _lead_with_heaviest(totals, work.present, n_present)
-    best, best_feature, best_cut, best_n = -1.0 - whole, u(0), u(0), u(0)
+    best = _Split(-1.0 - whole, u(0), u(0), 0.0, u(0))
     wanted, tried = u(limits.features_a_node), u(0)
     # A tiny node is often split perfectly by one of its first features.
-    most = u(4) if n_rows < u(10) else u(SLOTS)
-    while tried < stride and (tried < wanted or not best_cut) and best < whole * (1 - 1e-12):
+    most = u(4) if at_hand < u(10) else u(SLOTS)
+    while tried < stride and (tried < wanted or not best.cut) and best.gain < whole * (1 - 1e-12):
         n = min(most, wanted - tried if tried < wanted else min(wanted, stride - tried))
         slot = u(0)
         for k in range(n):
@@ -204,19 +250,20 @@ def _best_split(bins, start, stop, totals, n_present, state, features, limits, w
             work.drawn[u(k)], work.slots[u(k)] = feature, slot
             slot += (features.n_bins[feature] + u(31)) & ~u(31)
             tried += u(1)
-        if n > 2 and n_rows * min(stride, u(64) * n) > _CACHE_BYTES:
-            tally_far(bins, stride, work.bag, start, stop, work.drawn, work.slots, n, work.hist)
+        if n > 2 and at_hand * min(stride, u(64) * n) > _CACHE_BYTES:
+            tally_far(bins, stride, rows, start, stop, work.drawn, work.slots, n, work.hist)
         else:
-            tally_near(bins, stride, work.bag, start, stop, work.drawn, work.slots, n, work.hist)
+            tally_near(bins, stride, rows, start, stop, work.drawn, work.slots, n, work.hist)
         for k in range(n):
             feature = work.drawn[u(k)]
-            best, cut, n_occupied = try_feature(
+            gain, cut, left_share, n_occupied = try_feature(
                 work, work.slots[u(k)], features.n_bins[feature], features.nominal[feature],
-                totals, n_present, limits.entropy, whole, best,
+                totals, n_present, limits.entropy, whole, best.gain,
             )  # fmt: skip
             if cut:
-                best_feature, best_cut, best_n = feature, cut, n_occupied
-    return best, best_feature, best_cut, best_n
+                best = _Split(gain, feature, cut, left_share, n_occupied)
+        clear(work.hist, work.present, n_present, slot)
+    return best
 
 
 @bare_inlined
@@ -249,18 +296,15 @@ def _write_leaf(totals, n_present, hard, work, out):
 
 
 @bare_inlined
-def _write_split(feature, cut, n, totals, n_present, features, work, out):
-    """Record the split and fill `work.goes_right`. What the node never saw joins its heavier side."""
+def _write_split(found, features, work, out):
+    """Record the split and fill `work.goes_right`. Values never seen join the heavier side."""
+    feature, cut, n, heavier_right = found.feature, found.cut, found.n_bins, found.left_share < 0.5
     order, goes_right, split = work.best_order, work.goes_right, out.used[0]
     out.used[0] += 1
-    balance = 0.0
-    for c in range(n_present):
-        label = work.present[u(c)]
-        balance += float(totals[label]) - 2.0 * work.left[label]
     out.words[4 * split + 1] = features.numbers[feature]
     if features.nominal[feature]:
         for b in range(256):
-            goes_right[b] = balance > 0
+            goes_right[b] = heavier_right
         for k in range(n):
             goes_right[order[u(k)]] = u(k) >= cut
         level_set = out.used[1]
@@ -276,12 +320,9 @@ def _write_split(feature, cut, n, totals, n_present, features, work, out):
     below, above = np.int64(order[cut - u(1)]), np.int64(order[cut])
     # The threshold lies midway through the bins that the node does not have.
     last_left = (below + above - 1) // 2 if above else np.int64(features.n_bins[feature]) - 1
-    missing_right = order[0] != 0 and (order[n - u(1)] == 0 or balance > 0)
+    missing_right = order[0] != 0 and (order[n - u(1)] == 0 or heavier_right)
     if not below:  # the missing values alone go left: turn the split around
         last_left, missing_right = np.int64(features.n_bins[feature]) - 1, True
-        for c in range(n_present):
-            label = work.present[u(c)]
-            work.left[label] = totals[label] - work.left[label]
     for b in range(256):
         goes_right[b] = b > last_left
     goes_right[0] = out.rules[split] = missing_right

@@ -71,6 +71,8 @@ class Trees(Scorer, kind="trees"):
     @classmethod
     def join(cls, pieces: Sequence["Trees"]) -> "Trees":
         """All the pieces' trees, in order."""
+        if len(pieces) == 1:
+            return pieces[0]
         names = ("roots", "splits", "rules", "sets", "leaves")
         whole = cls(*(np.concatenate([getattr(p, name) for p in pieces]) for name in names))
         tree = split = level_set = leaf = 0

@@ -43,6 +43,12 @@ def result_lines(result: Result) -> Iterator[str]:
         yield from figure_lines(result.labels[0].figures, f"{result.title}, {result.scheme}")
         if result.labels[0].threshold is not None:
             yield f"Threshold: {result.labels[0].threshold:.4g}"
+        if unseen := result.labels[0].figures.get("unseen"):
+            yield ""
+            if "reason" in unseen:
+                yield f"No score on {unseen['scheme']}: {unseen['reason']}"
+            else:
+                yield from figure_lines(unseen, f"On {unseen['n_rows']:,} {unseen['scheme']}")
 
 
 def figure_lines(figures: dict[str, Any], title: str) -> Iterator[str]:

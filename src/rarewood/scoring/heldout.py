@@ -50,5 +50,5 @@ def held_out_limits(counts: np.ndarray, metric: str = "tpr_tnr") -> int:
     precision hang on the few false alarms among very many rows, and need more.
     """
     rarest = counts[counts > 0].min()
-    limit = int(np.clip(5 * rarest, 3000, 25_000))
-    return limit if metric in ("tpr_tnr", "balanced_accuracy", "auc") else 10 * limit
+    limit = int(np.clip(5 * rarest, 2000, 10_000))
+    return limit if metric in ("tpr_tnr", "balanced_accuracy", "auc") else 25 * limit

@@ -55,8 +55,12 @@ class Windows:
     @classmethod
     def of(cls, starts: Any, widths: Any) -> "Windows":
         """From shares of a class, between 0 and 1."""
-        keys = np.broadcast_arrays(np.multiply(starts, KEYS), np.minimum(widths, 1.0) * KEYS)
-        return cls(keys[0].astype(np.int64) % KEYS, np.ceil(keys[1]).astype(np.int64))
+        widths = np.ceil(np.minimum(widths, 1.0) * KEYS).astype(np.int64)
+        return cls(((starts + 0.0 * widths) * KEYS).astype(np.int64) % KEYS, widths)
+
+    @property
+    def whole(self) -> bool:
+        return bool(self.widths.min() >= KEYS)
 
     def split(self, n: int) -> list["Windows"]:
         cuts = [self.widths * k // n for k in range(n + 1)]
@@ -68,6 +72,8 @@ class Windows:
     def buckets(self, plan: Plan) -> np.ndarray:
         """The (first, past-last) ranges of a block's buckets that cover the windows."""
         n = plan.n_buckets
+        if self.whole:
+            return np.array([[0, n * plan.n_strata]])
         first = self.starts * n // KEYS
         length = -(-(self.starts + self.widths) * n // KEYS) - first
         covered = (np.arange(n) - first[:, None]) % n < length[:, None]
@@ -219,7 +225,7 @@ class View:
             positions, facts = block.locate(buckets)
             y = facts["y"][:, self.column]
             keep = y >= 0
-            if (windows.widths < KEYS).any():
+            if not windows.whole:
                 keep &= windows.hold(facts["key"], y)
             for folds, fold, inside in self.filters:
                 keep &= (folds.assign(facts["group"]) == fold) == inside
@@ -279,7 +285,7 @@ def score_rows(
     """
     n_rows = int(np.minimum(view.counts, limits).sum())
     n_tasks = max(
-        -(-n_rows * view.n_features // _TASK_CELLS), min(runner.n_workers, n_rows // 400), 1
+        -(-n_rows * view.n_features // _TASK_CELLS), min(runner.n_workers, n_rows // 1500), 1
     )
     tasks = [(view, windows, scorers) for windows in view.windows(limits).split(n_tasks)]
     needed = view.gather_bytes(n_rows / n_tasks) + 16 * min(_RUN_CELLS, n_rows * view.n_features)

@@ -1,6 +1,7 @@
 """Cross-validation, with the whole of training inside each fold."""
 
 import time
+from collections.abc import Callable
 
 from rarewood.errors import RarewoodError
 from rarewood.estimators.base import RarewoodClassifier
@@ -24,7 +25,11 @@ def cross_validate(
     data: Data, estimator: RarewoodClassifier, job: Job, n_folds: int = 5, split: str = "group"
 ) -> Result:
     """`split` is "group", which keeps groups and identical rows in one fold, or "random"."""
-    table, _ = open_training(data)
+    if data.sequences.pairs is not None and data.is_fasta():
+        from rarewood.workflows.sequences_pairs import cross_validate_pairs
+
+        return cross_validate_pairs(data, estimator, job, n_folds, split)
+    table, _ = open_training(data, related=split != "random")
     with job.runner(table.files, None, repr(estimator), n_folds, split) as runner:
         view = ingest(table, runner, estimator.seed(), related=split != "random")
         by = "row, at random" if split == "random" else table.layout.group or "distinct row"
@@ -38,8 +43,12 @@ def cross_validate_view(
     n_folds: int,
     by: str,
     notes: tuple[str, ...] = (),
+    encoded_without: Callable[[Folds, int], View] | None = None,
 ) -> Result:
-    """Every row is judged once, by a model that was selected, tuned and thresholded without it."""
+    """Every row is judged once, by a model that was selected, tuned and thresholded without it.
+
+    Where features are learnt from labels, `encoded_without` makes the view anew for each fold.
+    """
     if n_folds < 2:
         raise RarewoodError(f"cross-validation needs at least 2 folds, not {n_folds}")
     estimator.check_classes(view)
@@ -50,10 +59,11 @@ def cross_validate_view(
     by_fold = []
     for fold in range(n_folds):
         runner.started, runner.prefix = time.monotonic(), f"Fold {fold + 1}: "
-        model = estimator.train(view.without(folds, fold), runner)
+        rows = view if encoded_without is None else encoded_without(folds, fold)
+        model = estimator.train(rows.without(folds, fold), runner)
         own = [_outcomes(estimator, view.target(k)) for k in columns]
         for k, head in enumerate(model.heads):
-            score_view(view.within(folds, fold).target(k), head, runner, pooled[k], own[k])
+            score_view(rows.within(folds, fold).target(k), head, runner, pooled[k], own[k])
         figures = Result("", "", view.schema, judge(view.schema, own), {}).overall
         by_fold.append({name: figures.get(name) for name in FIGURES})
     return Result(

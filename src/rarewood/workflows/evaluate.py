@@ -19,6 +19,10 @@ from rarewood.workflows.job import Job
 
 def evaluate(model_path: Path, data: Data, job: Job) -> Result:
     model = read_model(model_path)
+    if data.is_fasta():
+        from rarewood.workflows.sequences import evaluate_sequences
+
+        return evaluate_sequences(model, data, job)
     table = open_for_model(data, model, labelled=True)
     with job.reader(table, None, "evaluate", model_path) as runner:
         return evaluate_scored(model, apply_model(model, table, runner), table.layout)
