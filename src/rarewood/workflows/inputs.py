@@ -63,7 +63,7 @@ def open_for_model(data: Data, model: Model, *, labelled: bool) -> Table:
     """The table with the model's features."""
     if data.is_fasta():
         encoder, items = items_for_model(data, model, labelled=labelled)
-        return encoder.table(items)
+        return encoder.table(items.noting(*encoder.warnings(items)))
     options = replace(data.options, labelled=labelled)
     return open_table(list(data.paths), options=options, schema=model.schema)
 

@@ -7,16 +7,25 @@ word, and the messages here need both.
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
 
 import pyarrow as pa
 
 from rarewood.errors import RarewoodError
+from rarewood.tables.files import find_files
+from rarewood.tables.formats.textfile import COMPRESSION
 
 MAX_LETTERS = 50_000_000  # in one sequence, and so in one line
 NOT_A_LETTER = re.compile(r"[^A-Za-z*.?~-]")
+FASTA_ENDING = re.compile(r"\.(fasta|fas?|f[afnrs]a|ffn|mfa|pep)(\.(b?gz|zstd?|bz2))?$", re.I)
+# The second line keeps out a table whose first column is named ">50K".
+_FASTA_START = re.compile(
+    r"(?:\s++|[;#][^\n]*+)*+>[^\n]*+\s*+(?:[>;A-Za-z*-][^,\t\n]*+(?:\s|\Z)|\Z)"
+)
 
 
 class Record(NamedTuple):
@@ -39,11 +48,38 @@ def read_fasta(path: str | os.PathLike[str]) -> Iterator[Record]:
     Identifiers may repeat; `by_id` refuses that.
     """
     name = os.fspath(path)
+    with open_text(name) as text:
+        yield from parse_fasta(iter(partial(text.readline, MAX_LETTERS + 2), ""), name)
+
+
+@contextmanager
+def open_text(path: str) -> Iterator[TextIO]:
+    """A UTF-8 file, decompressed according to its ending."""
+    compression = COMPRESSION.get(Path(path).suffix.lower())
     try:
-        with io.TextIOWrapper(pa.input_stream(name), "utf-8-sig", errors="replace") as text:
-            yield from parse_fasta(iter(partial(text.readline, MAX_LETTERS + 2), ""), name)
+        with io.TextIOWrapper(pa.input_stream(path, compression), "utf-8-sig", "replace") as text:
+            yield text
     except OSError as error:
-        raise RarewoodError(f"cannot read {name}: {error}") from error
+        raise RarewoodError(f"cannot read {path}: {error}") from error
+
+
+def names_fasta(sources: Sequence[Any]) -> bool:
+    """Whether the first file of these paths, patterns or folders is FASTA, by name or start."""
+    first = split_source(sources[0])[1]
+    if FASTA_ENDING.search(os.fspath(first)):
+        return True
+    try:
+        path = find_files(first)[0]
+        with open_text(path) as text:
+            return bool(FASTA_ENDING.search(path) or _FASTA_START.match(text.read(1 << 16)))
+    except RarewoodError:
+        return False  # the table readers say what is wrong with it
+
+
+def split_source(source: Any) -> tuple[str | None, Any]:
+    """The label and the path of `LABEL=FILE`; no label for any other path."""
+    match = re.fullmatch(r"([^=/\\]+)=(.+)", str(source), re.S)
+    return (match[1], match[2]) if match and not Path(source).exists() else (None, source)
 
 
 def parse_fasta(lines: Iterable[str], path: str) -> Iterator[Record]:

@@ -6,7 +6,7 @@ no encoder counts and no word spans.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -14,6 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from rarewood.errors import RarewoodError
+from rarewood.tables.header import some
 
 # Amino acids stand in the order of PSI-BLAST and AAindex.
 ALPHABETS = {"dna": "ACGT", "rna": "ACGU", "protein": "ARNDCQEGHILKMFPSTWYV"}
@@ -66,6 +67,47 @@ class Sequences:
         """A uint64 for each sequence, the same wherever the same letters are read."""
         raw = b"".join(hashlib.blake2b(codes.data, digest_size=8).digest() for codes in self)
         return np.frombuffer(raw, "<u8").astype(np.uint64)
+
+    def notes(self, names: np.ndarray) -> list[str]:
+        """For the user: how the letters were read, and what among them looks wrong."""
+        lengths, known = self.lengths, self.known()
+        kind = self.alphabet if self.alphabet == "protein" else self.alphabet.upper()
+        span = " to ".join(f"{n:,}" for n in sorted({lengths.min(), lengths.max()}))
+        notes = [f"Read {len(self):,} {kind} sequences of {span} letters."]
+        if n_unknown := len(self.codes) - len(known.codes):
+            notes.append(
+                f"{n_unknown:,} symbols outside the alphabet, in "
+                f"{np.count_nonzero(lengths > known.lengths):,} sequences, are not counted."
+            )
+        if self.alphabet == "protein":
+            others = np.flatnonzero(~np.isin(self.codes, [*map(self.letters.index, "ACGTN"), 20]))
+            n_others = np.diff(np.searchsorted(others, self.starts))
+            odd, like = (n_others == 0) & (known.lengths >= 20), "nucleotides"
+        else:
+            odd, like = 2 * known.lengths < lengths, "proteins, or are mostly gaps"
+        if odd.any():
+            notes.append(f"These look like {like}: {some(names[odd].tolist(), 3)}.")
+        return notes
+
+
+def alphabet_of(sources: Mapping[str, Sequence[str]], given: str = "auto") -> str:
+    """The alphabet of all the sequences of these named sources: `given`, or a guess.
+
+    A source that is plainly of the other kind, proteins or nucleotides, is refused.
+    """
+    alphabet = given.lower()
+    if alphabet == "auto":
+        alphabet = guess_alphabet([text for texts in sources.values() for text in texts])
+    for name, texts in sources.items():
+        found = guess_alphabet(texts)
+        # A few short peptides may be spelt with A, C, G and T alone, but not 100 residues.
+        plain = found == "protein" or sum(len(text.strip("Xx-")) for text in texts) >= 100
+        if plain and alphabet in ALPHABETS and (found == "protein") != (alphabet == "protein"):
+            raise RarewoodError(
+                f"{name} holds {found} sequences where {alphabet} ones are expected; all the "
+                "files, and the model, must be of one kind"
+            )
+    return alphabet
 
 
 def guess_alphabet(texts: Sequence[str]) -> str:

@@ -1,0 +1,64 @@
+"""What `evaluate` adds for sequences: the overlap with training, and the score without it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rarewood.bio.sequences.preparing import grouped
+from rarewood.predictors.applying import Scored, apply_model
+from rarewood.predictors.model import Model
+from rarewood.report.results import Result
+from rarewood.workflows.evaluate import evaluate_scored
+from rarewood.workflows.inputs import Data, items_for_model
+from rarewood.workflows.job import Job
+
+
+def evaluate_sequences(model: Model, data: Data, job: Job) -> Result:
+    encoder, items = items_for_model(data, model, labelled=True)
+    table = encoder.table(grouped(items, data.sequences.identity))
+    with job.reader(table, None, "evaluate") as runner:
+        batches = list(apply_model(model, table, runner))
+    result = evaluate_scored(model, batches, table.layout)
+    known = encoder.knows(items)
+    n_known = known.sum(axis=1)
+    summary: dict[str, Any]
+    if items.paired:
+        counts = np.bincount(n_known, minlength=3).tolist()
+        n_seen = len(np.unique(items.members[known]))
+        note = (
+            f"{n_seen:,} of the {len(items.sequences):,} proteins were in the training data: "
+            f"{counts[2]:,} pairs have two of them, {counts[1]:,} one, and {counts[0]:,} none."
+        )
+        summary = {"proteins_seen_in_training": n_seen, "pairs_by_proteins_seen": counts}
+        summary["notes"] = [*result.summary["notes"], note]
+    else:
+        summary = {"rows_seen_in_training": int(n_known.sum()), "repeats_estimated": False}
+    result = replace(result, summary=result.summary | summary)
+    if not n_known.any():
+        return result
+    scheme = "pairs of two unseen proteins" if items.paired else "sequences not seen in training"
+    fresh = _only(batches, n_known == 0)
+    if any((scored.y >= 0).any() for scored in fresh):  # type: ignore[operator]
+        found = [each.figures for each in evaluate_scored(model, fresh, table.layout).labels]
+    else:
+        found = [{"reason": "there are none"}] * len(model.heads)
+    return with_unseen(result, [{"scheme": scheme} | figures for figures in found])
+
+
+def with_unseen(result: Result, unseen: Sequence[dict[str, Any]]) -> Result:
+    """Put each label's figures on unseen sequences beside its usual ones."""
+    labels = zip(result.labels, unseen, strict=True)
+    return replace(
+        result, labels=tuple(replace(a, figures=a.figures | {"unseen": b}) for a, b in labels)
+    )
+
+
+def _only(batches: list[Scored], kept: np.ndarray) -> list[Scored]:
+    """The same batches, with the labels of all other rows taken away."""
+    masks = np.split(kept, np.cumsum([len(scored) for scored in batches])[:-1])
+    return [
+        replace(scored, y=np.where(mask[:, None], scored.y, -1))  # type: ignore[arg-type]
+        for scored, mask in zip(batches, masks, strict=True)
+    ]
