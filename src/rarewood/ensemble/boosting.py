@@ -1,7 +1,7 @@
 """LightGBM as a member: sized by the data, carried from bag to bag, and stopped by a deadline."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,18 @@ MAX_BAGS = 12
 _ROUNDS_A_BAG = 120  # fewer would not repay the reading and binning of a new bag
 
 
+@dataclass(frozen=True)
+class Style:
+    """A kind of boosting, by its parameters on a small table."""
+
+    leaves: int
+    rate: float
+    features: float  # a tree may use this many times the square root of their number
+    penalty: float
+
+
 def boosting(
-    bag: Bag, supply: Supply, settings: Sequence[dict[str, Any]], style: str
+    bag: Bag, supply: Supply, settings: Sequence[dict[str, Any]], style: Style
 ) -> list[Fitted]:
     """One run serves all the settings, each of which is a `length`: a share of the full run.
 
@@ -86,25 +96,25 @@ class _Runs:
         return np.squeeze(np.concatenate(runs))
 
 
-def _parameters(bag: Bag, supply: Supply, style: str, n_bags: int) -> tuple[dict[str, Any], int]:
+def _parameters(bag: Bag, supply: Supply, style: Style, n_bags: int) -> tuple[dict[str, Any], int]:
     """LightGBM's parameters and the number of rounds. More rare rows bear more and larger trees."""
     n_rows, n_features = len(bag.y), bag.n_features
     in_bag = max(1.0, support(np.bincount(bag.y)) / 500)
     n_rounds = min(120 * (in_bag * n_bags) ** 0.45, 600)
-    rate = {"plain": 0.1, "random": 0.15, "stumps": 0.25}[style] * max(in_bag**-0.12, 0.65)
+    rate = style.rate * max(in_bag**-0.12, 0.65)
     if supply.final and n_rounds * n_rows * n_features * bag.n_classes < 1 << 27:
         n_rounds, rate = 2 * n_rounds, rate / 2  # smoother, for a negligible cost
-    leaves = 2 if style == "stumps" else min(12 * (in_bag * n_bags) ** 0.27, 63)
+    leaves = style.leaves * (in_bag * n_bags) ** 0.27 if style.leaves > 2 else 2
+    smallest = int(min(5 * in_bag**0.8, max(1, n_rows // 10)))
     parameters = {
         "objective": "binary" if bag.n_classes == 2 else "multiclass",
         "num_class": 1 if bag.n_classes == 2 else bag.n_classes,
         "learning_rate": rate,
-        "num_leaves": int(leaves),
-        "extra_trees": style == "random",
-        "feature_fraction": float(np.clip(2.5 / n_features**0.5, 0.05, 0.7)),
-        "min_data_in_leaf": int(min(5 * in_bag**0.8, max(1, n_rows // 10))),
-        "lambda_l2": 5 * in_bag**0.8,
-        "min_data_per_group": int(5 * in_bag**0.8),
+        "num_leaves": int(min(leaves, 127)),
+        "feature_fraction": float(np.clip(style.features / n_features**0.5, 0.05, 0.8)),
+        "min_data_in_leaf": smallest,
+        "min_data_per_group": smallest,
+        "lambda_l2": style.penalty * in_bag**0.8,
         "max_bin": 255 if n_features <= 32 else 63 if n_rows * n_features < 1 << 24 else 31,
         "min_data_in_bin": 1,
         "bin_construct_sample_cnt": max(2000, min(50_000, (1 << 21) // n_features)),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rarewood.ensemble.bags import balanced
+from rarewood.ensemble.bags import balanced, support
 from rarewood.ensemble.hierarchy import circulate, forward, kappa
 from rarewood.ensemble.pruning import cluster_by_mistakes, cluster_by_residuals, survivors
 from rarewood.ensemble.settings import PTHSSettings
@@ -15,7 +15,8 @@ from rarewood.predictors.vote import Blend, MajorityVote
 from rarewood.scoring.calibration import FLOOR, fit_calibration
 from rarewood.scoring.heldout import HeldOut
 
-N_SEEDS, N_VOTES = 4, 10
+N_SEEDS, N_VOTES = 5, 10
+_SURPRISE = 3.0
 _DOUBT = 2.0  # standard errors
 _CELLS = 40_000  # rows times classes on which a choice is made; commoner classes are thinned
 
@@ -77,10 +78,15 @@ def choose(candidates: Candidates, settings: PTHSSettings, balance: float, seed:
     return _by_likelihood(candidates, weight, settings)
 
 
-def behind(losses: np.ndarray) -> np.ndarray:
-    """Which members' losses exceed the best one's by more than chance would explain, row by row."""
+def behind(losses: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Which members' losses exceed the best one's by more than chance would explain.
+
+    The spread of the rows' differences misses the rare row that would have cost the leader dearly
+    had it been drawn, so one such row is allowed for.
+    """
     gaps = losses - losses[losses.sum(axis=1).argmin()]
-    return gaps.sum(axis=1) > _DOUBT * np.sqrt(np.sum(gaps**2, axis=1))
+    unseen = _SURPRISE / support(np.bincount(y))
+    return gaps.sum(axis=1) > _DOUBT * np.sqrt(np.sum(gaps**2, axis=1)) + unseen
 
 
 def _tune(owners: np.ndarray, losses: np.ndarray) -> np.ndarray:
@@ -134,7 +140,7 @@ def _by_likelihood(candidates: Candidates, weight: np.ndarray, settings: PTHSSet
     residuals = np.exp(-surprise(margins)) * np.sqrt(weight)
     clusters = cluster_by_residuals(residuals, settings.n_clusters, int(totals.argmin()))
     ranked = survivors(clusters, totals)
-    seeds = [m for m in ranked[:N_SEEDS] if not behind(losses)[m]]
+    seeds = [m for m in ranked[:N_SEEDS] if not behind(losses, rows.y)[m]]
     chosen = _unsearched(settings, ranked, len(tuned)) or forward(
         ranked, seeds, margins, lambda stack: surprise(stack) @ weight, N_VOTES
     )

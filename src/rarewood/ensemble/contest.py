@@ -144,8 +144,9 @@ class Contest:
         if support(np.bincount(candidates.y)) < _RACING_RARE:
             return
         settings = replace(self.settings, selection="hierarchical")
-        choice = choose(candidates.thinned(), settings, self.whole.balance, self.whole.seed)
-        for m in np.flatnonzero(behind(choice.losses) & (choice.votes == 0)):
+        rows = candidates.thinned()
+        choice = choose(rows, settings, self.whole.balance, self.whole.seed)
+        for m in np.flatnonzero(behind(choice.losses, rows.y) & (choice.votes == 0)):
             if not (spare_anchors and running[m].member.anchor):
                 setting = running[m].member.grid[candidates.setting(choice.tuned[m])]
                 running[m].last_seen = (

@@ -3,17 +3,16 @@
 Each takes a bag, its supply and the values of one setting, and returns a `Fitted`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
@@ -23,13 +22,14 @@ from rarewood.forest.growing import ForestSettings, grow_forest
 from rarewood.jobs.runner import Runner
 from rarewood.plain import require
 from rarewood.predictors.bayes import NaiveBayes
-from rarewood.predictors.distances import Anchors, KernelMachine, Neighbours, similarities
+from rarewood.predictors.distances import Neighbours
 from rarewood.predictors.layers import Layers, softmax
-from rarewood.predictors.preprocessor import Narrowed, Prepared
+from rarewood.predictors.preprocessor import Prepared
 from rarewood.predictors.scorer import Scorer
+from rarewood.selection.rosefw import ROSEFWSettings, fit_scorer
 
 # Margins near +-1 are stretched to log odds of a usual size, which calibration then refines.
-_MARGIN_GAIN = 2.0
+MARGIN_GAIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def linear_svm(bag: Bag, supply: Supply, C: float) -> Fitted:
     # The primal solver draws no random numbers; the dual one shares a generator between threads.
     model = LinearSVC(C=C, dual=False, tol=1e-3, max_iter=100, random_state=0)
     model.fit(Z, bag.y, bag.weight)
-    layers = Layers.of([_MARGIN_GAIN * model.coef_.T], [_MARGIN_GAIN * model.intercept_])
+    layers = Layers.of([MARGIN_GAIN * model.coef_.T], [MARGIN_GAIN * model.intercept_])
     return Fitted(Prepared(preprocessor, layers))
 
 
@@ -70,66 +70,11 @@ def network(bag: Bag, supply: Supply, alpha: float) -> Fitted:
     return Fitted(Prepared(preprocessor, Layers.of(model.coefs_, model.intercepts_)))
 
 
-def neighbours(bag: Bag, supply: Supply, k: int, by_distance: bool = False) -> Fitted:
+def neighbours(bag: Bag, supply: Supply, k: int, by_distance: bool) -> Fitted:
     preprocessor, Z = bag.prepared("robust")
     votes = np.zeros((len(Z), bag.n_classes), np.float32)
     votes[np.arange(len(Z)), bag.y] = np.maximum(bag.weight, 1e-30)
     return Fitted(Prepared(preprocessor, Neighbours(Z, votes, min(k, len(Z)), by_distance)))
-
-
-def _gram(bag: Bag, scaling: str, gamma: float, shape: str) -> tuple[np.ndarray, float]:
-    """The kernel between all the rows, and `gamma` divided by the data's total variance.
-
-    One matrix product gives it many times faster than libsvm's own loop over the columns.
-    """
-    _, Z = bag.prepared(scaling)
-    if "squares" not in bag.cache:
-        bag.cache["squares"] = Anchors(Z, np.float32).squared_distances(Z)
-        np.fill_diagonal(bag.cache["squares"], 0)
-    gamma /= max(float(Z.var(axis=0).sum()), 1e-9)
-    return similarities(bag.cache["squares"], gamma, shape), gamma
-
-
-def rbf_svm(bag: Bag, supply: Supply, C: float, gamma: float) -> Fitted:
-    """Beyond two classes, one machine for each class against the rest, on shared vectors."""
-    preprocessor, Z = bag.prepared("robust")
-    gram, gamma = _gram(bag, "robust", gamma, "gaussian")
-    gram = gram.astype(np.float64)
-    labels = range(bag.n_classes) if bag.n_classes > 2 else [1]
-    coefficients, intercepts = np.zeros((len(Z), len(labels))), np.zeros(len(labels))
-    for k, label in enumerate(labels):
-        model = SVC(C=C, kernel="precomputed", tol=1e-2, max_iter=30 * len(Z), random_state=0)
-        model.set_params(cache_size=32).fit(gram, bag.y == label, bag.weight)
-        coefficients[model.support_, k], intercepts[k] = model.dual_coef_[0], model.intercept_[0]
-    used = coefficients.any(axis=1)
-    head = Layers.of([_MARGIN_GAIN * coefficients[used]], [_MARGIN_GAIN * intercepts])
-    return Fitted(Prepared(preprocessor, KernelMachine(Z[used], gamma, "gaussian", head)))
-
-
-def screened_svm(bag: Bag, supply: Supply, n_features: int) -> Fitted:
-    """An RBF machine on the features that MSRD ranks first."""
-    from rarewood.selection.msrd import msrd_scores
-    from rarewood.selection.subset import best_features
-
-    if "msrd" not in bag.cache:
-        bag.cache["msrd"] = msrd_scores(bag.X, bag.y, bag.weight, bag.n_levels)
-    columns = best_features(bag.cache["msrd"], min(n_features, bag.n_features)).astype(np.int32)
-    narrow = replace(bag, rows=bag.X[:, columns], n_levels=bag.n_levels[columns], cache={})
-    scorer = rbf_svm(narrow, supply, C=1.0, gamma=1.0).scorer
-    return Fitted(Narrowed(scorer, columns, np.ones(bag.n_classes, bool)))
-
-
-def kernel_ridge(bag: Bag, supply: Supply, alpha: float, scaling: str) -> Fitted:
-    """A least-squares SVM with the Laplace kernel: one factorisation serves all the classes."""
-    preprocessor, Z = bag.prepared(scaling)
-    gram, gamma = _gram(bag, scaling, 0.25, "laplace")
-    gram[np.diag_indices(len(Z))] += alpha / np.maximum(bag.weight, 1e-12)
-    targets = np.eye(bag.n_classes, dtype=np.float32)[bag.y] - np.float32(1 / bag.n_classes)
-    factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
-    solution = scipy.linalg.cho_solve(factor, targets, check_finite=False)
-    gain = _MARGIN_GAIN * (2 + np.log(bag.n_classes / 2))
-    head = Layers.of([gain * solution], [np.zeros(bag.n_classes)])
-    return Fitted(Prepared(preprocessor, KernelMachine(Z, gamma, "laplace", head)))
 
 
 def _smallest_split(bag: Bag) -> int:
@@ -137,13 +82,14 @@ def _smallest_split(bag: Bag) -> int:
     return 2 + support(np.bincount(bag.y)) // 500
 
 
-def forest(bag: Bag, supply: Supply, sampling: str, features: float, criterion: str) -> Fitted:
+def forest(bag: Bag, supply: Supply, sampling: str, features: float) -> Fitted:
     """Rarewood's own forest, trying `features` times the usual square root at each node."""
+    n_trees = 400 if supply.final else 150
     settings = ForestSettings(
-        300 if supply.final else 100,
+        round(np.clip(n_trees / (support(np.bincount(bag.y)) / 1000) ** 0.5, 100, n_trees)),
         max(1, round(features * bag.n_features**0.5)),
         sampling if supply.balance else "none",
-        criterion=criterion,
+        criterion="entropy",
         min_samples_split=_smallest_split(bag),
     )
     grown = grow_forest(bag.view(supply.seed, grouped=False), settings, Runner(1))
@@ -151,8 +97,6 @@ def forest(bag: Bag, supply: Supply, sampling: str, features: float, criterion: 
 
 
 def rosefw(bag: Bag, supply: Supply) -> Fitted:
-    from rarewood.selection.rosefw import ROSEFWSettings, fit_scorer
-
     view = bag.view(supply.seed, grouped=supply.view.schema.group is not None)
     return Fitted(fit_scorer(view, ROSEFWSettings(), Runner(1)))
 

@@ -7,15 +7,18 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from rarewood.ensemble import learners
-from rarewood.ensemble.bags import Supply
-from rarewood.ensemble.boosting import boosting
+import numpy as np
+
+from rarewood.ensemble import kernels, learners
+from rarewood.ensemble.bags import Supply, support
+from rarewood.ensemble.boosting import Style, boosting
 from rarewood.ensemble.deep import deep_network
 from rarewood.ensemble.learners import Fitted
 from rarewood.errors import RarewoodError
 
 Setting = dict[str, Any]
 
+_COMMON_ROWS = 10_000
 _ROW_BYTES = 120  # labels, weights and indices, beside the cells
 _CLASS_BYTES = 24  # a row's scores, gradients and the like, for each class
 
@@ -24,11 +27,28 @@ _CLASS_BYTES = 24  # a row's scores, gradients and the like, for each class
 class Shape:
     """What decides which members a table warrants."""
 
-    n_rows: int  # that are worth training on
-    n_rare: int
+    counts: np.ndarray  # the rows of each class that occurs
+    balance: float
     n_features: int
     width: int  # once nominal features are indicators
-    n_classes: int
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.counts)
+
+    @property
+    def n_rare(self) -> int:
+        return support(self.counts)
+
+    @property
+    def n_rows(self) -> int:
+        return self.useful_rows(_COMMON_ROWS)
+
+    def useful_rows(self, common_rows: int) -> int:
+        """The commonest class stops helping at a few times the rows of the next; later if the
+        metric depends on the natural frequencies."""
+        most = max(common_rows, 4 * np.sort(self.counts)[-2:][0]) * (1 if self.balance == 1 else 2)
+        return int(np.minimum(self.counts, most if self.balance else np.inf).sum())
 
 
 @dataclass(frozen=True)
@@ -59,6 +79,7 @@ class Member:
     grid: tuple[Setting, ...]
     suits: Range | None = None  # where the default runs it; None if it seldom earns a seat
     most_rows: int = 100_000
+    common_rows: int = _COMMON_ROWS  # of a common class that it takes however few the rare ones are
     cell_bytes: int = 12  # its peak memory for each cell of the bag
     pair_bytes: int = 0  # and for each pair of rows
     growth: float = 1.3  # its time grows at most as this power of the rows
@@ -74,7 +95,8 @@ class Member:
         """The largest bag on which it needs at most `budget` bytes, but some rows of each class."""
         a_row = self.bytes_for(1, shape)
         fitting = 2 * budget / (a_row + math.sqrt(a_row**2 + 4 * self.pair_bytes * budget))
-        return int(min(shape.n_rows, max(min(fitting, self.most_rows), 4 * shape.n_classes, 50)))
+        allowed = max(min(fitting, self.most_rows), 4 * shape.n_classes, 50)
+        return int(min(allowed, shape.useful_rows(self.common_rows)))
 
     def fit(self, supply: Supply, settings: Sequence[Setting]) -> tuple[list[Fitted], Any]:
         """One model for each setting, and which of the problem's classes they know."""
@@ -90,58 +112,57 @@ def _grid(**values: Sequence[Any]) -> tuple[Setting, ...]:
     return tuple(dict(zip(values, each, strict=True)) for each in product(*values.values()))
 
 
-def _iterative(name: str, family: str, learn: Any, suits: Range, anchor: bool) -> Member:
-    lengths = _grid(length=[0.33, 1.0])
-    return Member(name, family, learn, lengths, suits, 400_000, 3, 0, 0.7, True, anchor)
-
-
-def _booster(name: str, style: str, suits: Range) -> Member:
-    learn = partial(boosting, style=style)
-    return _iterative(name, "boosting", learn, suits, anchor=style == "plain")
-
-
-def _kernel(name: str, learn: Any, grid: Any, suits: Range | None, pair_bytes: int) -> Member:
-    return Member(name, "kernel", learn, grid, suits, 6000, pair_bytes=pair_bytes, growth=2.5)
-
+# Kinds of member, by what they cost.
+_iterative = partial(
+    Member, grid=_grid(length=[0.33, 1.0]), most_rows=400_000, cell_bytes=3, growth=0.7,
+    iterative=True,
+)  # fmt: skip
+_forest = partial(Member, family="forest", grid=_grid(), most_rows=200_000, cell_bytes=8)
+_kernel = partial(Member, family="kernel", most_rows=6000, common_rows=1500, growth=2.5)
+_small = partial(Member, most_rows=10_000)
 
 _LEAVES = _grid(leaf=[1, 2, 5, 10])
 _SVM_GRID = tuple({"C": C, "gamma": g} for C, g in ((1, 0.2), (0.3, 1), (3, 1), (1, 4)))
+_WIDE = (60, math.inf)
 
 # fmt: off
-POOL = (
+POOL: tuple[Member, ...] = (
     Member("logistic", "linear", learners.logistic,
-           _grid(scaling=["robust", "standard"], C=[0.003, 0.1, 3]), Range(), growth=1.1),
-    _booster("boosting", "plain", Range(classes=40)),
-    Member("forest", "forest", learners.forest,
-           _grid(sampling=["mixed"], features=[1], criterion=["gini"]), Range(2_000_000), 200_000, 8),
-    _kernel("kernel_ridge", learners.kernel_ridge,
-            _grid(scaling=["robust", "standard"], alpha=[0.2, 2]), Range(25_000), 9),
-    _iterative("deep_network", "network", deep_network, Range(rare=1000), anchor=True),
-    _booster("random_boosting", "random", Range(60_000, classes=12)),
-    _kernel("rbf_svm", learners.rbf_svm, _SVM_GRID, Range(12_000, classes=12), 18),
+           _grid(scaling=["robust", "standard"], C=[0.003, 0.1, 3]), Range(), 30_000, growth=1.1),
+    _iterative("boosting", "boosting", partial(boosting, style=Style(12, 0.1, 2.5, 5)),
+               suits=Range(classes=40), anchor=True),
+    _forest("forest", learn=partial(learners.forest, sampling="mixed", features=1),
+            suits=Range(2_000_000)),
+    _kernel("kernel_ridge", learn=kernels.kernel_ridge, grid=_grid(alpha=[0.2, 2]),
+            suits=Range(25_000), pair_bytes=9),
+    _iterative("deep_network", "network", deep_network, suits=Range(rare=1000), anchor=True),
+    _forest("balanced_forest", learn=partial(learners.forest, sampling="under", features=4),
+            suits=Range(60_000)),
+    _kernel("weighted_kernel_ridge", learn=kernels.weighted_kernel_ridge,
+            grid=_grid(alpha=[0.2, 2]), suits=Range(25_000), pair_bytes=9, cell_bytes=16),
     Member("extra_trees", "trees", learners.extra_trees, _grid(leaf=[2]), Range(50_000), 30_000),
-    _booster("boosted_stumps", "stumps", Range(60_000, classes=12)),
-    Member("network", "network", learners.network, _grid(alpha=[3]),
-           Range(12_000, features=(0, 1000)), 10_000, growth=1.1),
-    _kernel("screened_svm", learners.screened_svm, _grid(n_features=[10, 50]),
-            Range(12_000, classes=12, features=(60, math.inf)), 18),
-    Member("rosefw", "forest", learners.rosefw, _grid(), None, 200_000, 8),
-    Member("balanced_forest", "forest", learners.forest,
-           _grid(sampling=["under"], features=[2], criterion=["entropy"]), None, 200_000, 8),
-    Member("linear_svm", "linear", learners.linear_svm, _grid(C=[0.001, 0.1, 10]), None, 20_000, 28),
-    Member("neighbours", "neighbours", learners.neighbours,
-           _grid(k=[1, 3, 5, 10, 15]), None, 10_000),
-    Member("weighted_neighbours", "neighbours", partial(learners.neighbours, by_distance=True),
-           _grid(k=[5, 15, 40]), None, 10_000),
-    Member("naive_bayes", "bayes", learners.naive_bayes, _grid(smoothing=[1e-3, 0.05]), None,
+    _kernel("rbf_svm", learn=kernels.rbf_svm, grid=_SVM_GRID,
+            suits=Range(12_000, classes=12), pair_bytes=18),
+    _iterative("boosted_stumps", "boosting", partial(boosting, style=Style(2, 0.25, 2.5, 5)),
+               suits=Range(60_000, classes=12)),
+    _small("network", "network", learners.network, _grid(alpha=[3]),
+           Range(12_000, features=(0, 1000)), common_rows=3000, growth=1.1),
+    _kernel("screened_svm", learn=kernels.screened_svm, grid=_grid(n_features=[10, 50]),
+            suits=Range(12_000, classes=12, features=_WIDE), pair_bytes=18),
+    _forest("rosefw", learn=learners.rosefw,
+            suits=Range(60_000, rare=250, features=(30, 1000))),
+    _iterative("deep_boosting", "boosting", partial(boosting, style=Style(31, 0.1, 10, 0.5)),
+               suits=Range(60_000, classes=12, rare=500)),
+    _small("linear_svm", "linear", learners.linear_svm, _grid(C=[0.001, 0.1, 10]), cell_bytes=28),
+    _small("neighbours", "neighbours", learners.neighbours,
+           _grid(k=[1, 3, 5, 10, 15], by_distance=[False, True])),
+    Member("naive_bayes", "bayes", learners.naive_bayes, _grid(smoothing=[1e-3, 0.05]),
            cell_bytes=28),
-    Member("tree", "trees", learners.tree, _LEAVES, None, 30_000),
-    Member("random_tree", "trees", learners.random_tree, _LEAVES, None),
-    Member("bagging", "trees", learners.bagging, _grid(leaf=[2, 10]), None, 10_000),
-    Member("adaboost_stumps", "boosting", learners.adaboost,
-           _grid(depth=[1], rounds=[50]), None, 10_000),
-    Member("adaboost_trees", "boosting", learners.adaboost,
-           _grid(depth=[4], rounds=[20]), None, 10_000),
+    Member("tree", "trees", learners.tree, _LEAVES, most_rows=30_000),
+    Member("random_tree", "trees", learners.random_tree, _LEAVES),
+    _small("bagging", "trees", learners.bagging, _grid(leaf=[2, 10])),
+    _small("adaboost_stumps", "boosting", learners.adaboost, _grid(depth=[1], rounds=[50])),
+    _small("adaboost_trees", "boosting", learners.adaboost, _grid(depth=[4], rounds=[20])),
 )
 # fmt: on
 

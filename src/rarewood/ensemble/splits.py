@@ -11,12 +11,15 @@ from rarewood.jobs.resources import parse_bytes
 from rarewood.jobs.runner import Runner
 from rarewood.scoring.folds import Folds
 from rarewood.scoring.heldout import held_out_limits
+from rarewood.selection.msrd import MSRDSettings, msrd_scores
+from rarewood.selection.subset import best_features
 from rarewood.store.view import Rows, View
 
 _FOLDS = 5
 _ENOUGH_RARE = 1000  # held-out rows of a rare class: more would hardly sharpen any choice
 _PLENTY_RARE = 15_000  # from here on, a refit would add too few rows to repay its cost
 _FEWEST_GROUPS = 20  # with rare rows in one fold, for that fold to validate alone
+_HELD_OUT_ROWS = (10_000, 100_000)  # of a common class, that every candidate scores
 _SCORE_CELLS = 1 << 21  # held-out rows times classes, which each candidate's scores take
 
 # "auto" leaves a table this wide whole, and cuts a wider one down to this many features.
@@ -63,7 +66,7 @@ def plan_scheme(view: View, settings: PTHSSettings, metric: str) -> Scheme:
 def _splits(view: View, n_folds: int, n_used: int, metric: str) -> tuple[Split, ...]:
     folds, splits = Folds.of(view, n_folds), []
     limit = held_out_limits(np.ceil(view.counts * n_used / n_folds), metric)
-    limit = min(limit, max(20, _SCORE_CELLS // view.n_classes**2))
+    limit = min(np.clip(limit, *_HELD_OUT_ROWS), max(20, _SCORE_CELLS // view.n_classes**2))
     limits = np.full(view.n_classes, math.ceil(limit / n_used))
     for fold in range(n_used):
         training, held = view.without(folds, fold), view.within(folds, fold)
@@ -100,9 +103,6 @@ def choose_features(
 
 
 def _rank(supply: Supply, n_kept: int, literal: bool) -> np.ndarray | None:
-    from rarewood.selection.msrd import MSRDSettings, msrd_scores
-    from rarewood.selection.subset import best_features
-
     view = supply.view
     rows = view.sample(supply.limits)
     weight = balanced(rows.y, rows.share, supply.balance)

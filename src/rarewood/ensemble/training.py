@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from rarewood.ensemble.bags import Supply, support
+from rarewood.ensemble.bags import Supply
 from rarewood.ensemble.choosing import Candidates
 from rarewood.ensemble.contest import Contest
 from rarewood.ensemble.leaderboard import blank_row, leaderboard
@@ -78,14 +78,10 @@ def train_ensemble(
 
 
 def _shape(whole: Supply, settings: PTHSSettings) -> Shape:
-    """A common class stops helping at a few times the rows of the next commonest; later if the
-    metric depends on the natural frequencies."""
-    counts, n_features = np.sort(whole.counts), n_features_kept(whole.view, settings)
-    most = max(10_000, 4 * counts[-2]) * (1 if whole.balance == 1 else 3)
-    n_rows = np.minimum(counts, most).sum() if whole.balance else counts.sum()
+    counts, n_features = whole.counts, n_features_kept(whole.view, settings)
     n_levels = np.sort(whole.view.schema.n_levels)[-n_features:]
     width = np.sum(n_levels == 0) + min(n_levels.sum(), max(2000, 6 * n_features))
-    return Shape(int(n_rows), support(counts), n_features, int(width), np.count_nonzero(counts))
+    return Shape(counts[counts > 0], whole.balance, n_features, int(width))
 
 
 def _hold(contest: Contest, goal: Goal) -> Ensemble:

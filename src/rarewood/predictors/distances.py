@@ -54,12 +54,13 @@ class KernelMachine(Scorer, kind="kernel"):
     gamma: float
     shape: str
     head: Layers
+    gains: np.ndarray  # float32 (n_features,): multiply a row to put it on the stored rows' scale
 
     def margins(self, X: np.ndarray) -> np.ndarray:
         anchors = Anchors(self.rows)
 
         def block(rows: np.ndarray) -> np.ndarray:
-            squares = anchors.squared_distances(rows)
+            squares = anchors.squared_distances(rows * self.gains)
             return self.head.outputs(similarities(squares, self.gamma, self.shape))
 
         return by_blocks(block, X, len(self.rows))
@@ -69,6 +70,8 @@ class KernelMachine(Scorer, kind="kernel"):
 
     def check(self) -> None:
         _require_rows(self.rows)
+        require_array(self.gains, "the kernel's gains", np.float32, self.rows.shape[1])
+        require((np.abs(self.gains) < 1e6).all(), "bad kernel gain")
         require(self.shape in ("gaussian", "laplace") and 0 < self.gamma < 1e30, "bad kernel")
         require(isinstance(self.head, Layers), "a kernel machine has no coefficients")
 
