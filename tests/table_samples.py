@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarewood.tables.batch import Reread, Table
+from rarewood.tables.batch import Table, settled
 from rarewood.tables.opening import ReadOptions, open_table
 from rarewood.tables.schema import Schema, Tally
 
@@ -55,15 +55,14 @@ def load(source, y=None, *, schema=None, groups=None, weights=None, **options):
     table = open_table(
         source, y, groups=groups, weights=weights, options=ReadOptions(**options), schema=schema
     )
-    while True:
-        try:
-            parts = [pickle.loads(pickle.dumps(part)) for part in table.parts]
-            batches = [batch for part in parts for batch in part.batches()]
-            break
-        except Reread as reread:
-            table = reread.table
+    table, batches = settled(table, _read)
     schema = schema or Tally.total(map(Tally.of, batches)).schema(table.layout)
     return Loaded(table, schema, batches)
+
+
+def _read(table):
+    parts = [pickle.loads(pickle.dumps(part)) for part in table.parts]
+    return table, [batch for part in parts for batch in part.batches()]
 
 
 def assert_same(found, expected):

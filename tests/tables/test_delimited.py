@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from table_samples import assert_same, load
 
 from rarewood.errors import RarewoodError
-from rarewood.tables.formats import textfile
+from rarewood.tables.formats import spans, textfile
 
 ROWS = [
     [f"{i * 0.37:.2f}", ["AC", "NA", "cell wall"][i % 3], str(i % 5 - 2), ["neg", "pos"][i % 4 < 1]]
@@ -41,6 +41,7 @@ SAVED = {
     "no last line end": CLEAN[:-1],
     "title": "Screen 4, second try\n\n" + CLEAN,
     "title with one field fewer": "Screen 4, plate 2, March\n" + CLEAN,
+    "title with as many fields": "Results of the screen, as run, in March, by the lab\n" + CLEAN,
     "padded title": "Screen 4,,,\nDate,2024-01-05,,\n,,,\n" + CLEAN,
     "comments": "# made by a tool, version 2\n" + CLEAN + "# end\n",
     "commented header": "# " + CLEAN,
@@ -194,6 +195,7 @@ def test_constant_and_empty_columns_stay_features(write):
 def test_numbered_and_all_nominal_headers(write):
     assert load(write("0,1,2,3\n5,6,7,a\n8,9,1,b\n")).schema.names == ("0", "1", "2")
     assert load(write("left,right,out\ny,n,a\nn,n,b\ny,y,a\n")).schema.names == ("left", "right")
+    assert load(write("400,410,420,species\n3,2,1,a\n1,5,2,b\n")).schema.targets == ("species",)
     assert len(load(write("y,n,a\nn,n,b\ny,y,a\n")).X) == 3
     assert load(write("400,500,1\n5,6,0\n7,8,1\n"), has_header=True).schema.names == ("400", "500")
 
@@ -241,7 +243,7 @@ def test_a_rare_label_on_an_unterminated_last_line_is_found_far_above(write, sma
         (CLEAN + "1.5,AC,1,po", "data.csv, line 32: .* 'po' is new"),
         (CLEAN + "1.5,AC,1,", "data.csv, line 32: .* is empty"),
         (CLEAN + '1.5,"AC,1,pos\n1,AC,1,neg\n', "data.csv, line 32: a quote is never closed"),
-        (CLEAN + BODY * 80 + "\n1,2,3,4,5\n" + BODY, "line 2,433: the row has 5 field"),
+        (CLEAN + BODY * 8 + "\n1,2,3,4,5\n" + BODY, "line 273: the row has 5 field"),
         (CLEAN + '1,"a\nb",1,pos\n1.2x,AC,1,pos\n' + BODY, "line 34: column 'mass' holds '1.2x'"),
         (CLEAN.encode() + b"1,caf\xe9,1,pos\n", "line 32: the text is not UTF-8"),
         (CLEAN.encode("utf-16"), "is UTF-16"),
@@ -254,6 +256,9 @@ def test_a_rare_label_on_an_unterminated_last_line_is_found_far_above(write, sma
         ("x,y\n" + "".join(f"1,{i // 2}\n" for i in range(2100)), "over 1,000 different labels"),
         ("y\na\nb\n", "no feature to learn from"),
         (">sp|P1|A\nMKV\n", "FASTA"),
+        ('{"a": 1, "y": 2}\n', "JSON"),
+        ("1,2\n" + BODY, "line 1: the header has 2 field"),
+        (HEADER + "kg,,e,\n" + BODY, "line 2: column 'mass' holds 'kg'"),
         (HEADER, "has no rows"),
         ("", "has no rows"),
     ],
@@ -264,6 +269,20 @@ def test_a_bad_file_is_refused_with_its_line(content, message, cut, write, reque
         request.getfixturevalue("small_chunks")
     with pytest.raises(RarewoodError, match=message):
         load(write(content))
+
+
+def test_a_late_word_among_measurements_is_an_error_even_among_zeros(write):
+    paths = [write("x,y\n" + "0.5,a\n" * 2500, "a.csv"), write("x,y\n0,a\nn.d.,b\n", "b.csv")]
+    with pytest.raises(RarewoodError, match=r"b.csv, line 3: column 'x' holds 'n.d.'"):
+        load(paths)
+    with pytest.raises(RarewoodError, match="line 32: column 'mass' holds '111"):
+        load(write(CLEAN + "1" * 300_000 + "x,AC,1,pos\n"))
+
+
+def test_a_line_is_counted_from_the_start_of_the_file(write, monkeypatch):
+    monkeypatch.setattr(spans, "CHUNK_BYTES", 4096)
+    with pytest.raises(RarewoodError, match=r"line 30,033: the row has 2 field"):
+        load(write(CLEAN + BODY * 1000 + "\n1,2\n" + BODY))
 
 
 def test_a_cut_gzip_is_refused(write):

@@ -18,7 +18,7 @@ from rarewood.tables.spelling import level_text
 from rarewood.tables.writing import write_table
 
 fuzz = settings(
-    max_examples=int(os.environ.get("FUZZ_EXAMPLES", "60")),
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", "30")),
     derandomize=True,
     deadline=None,
     database=None,

@@ -1,4 +1,4 @@
-"""Files from Weka, Mulan, MEKA, KEEL, Mahout, UCI and libsvm, where a copy lies beside the project."""
+"""Files from Weka, Mulan, MEKA, KEEL, Mahout, UCI and libsvm, if they lie beside the project."""
 
 from pathlib import Path
 

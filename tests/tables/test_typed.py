@@ -97,6 +97,10 @@ def workbook(path, **sheets):
             return f'<c r="{place}" t="inlineStr"><is><t>{value}</t></is></c>'
         return "" if value is None else f'<c r="{place}"><v>{value}</v></c>'
 
+    def row(i, values):
+        cells = "".join(cell(value, f"{'BCDE'[j]}{i}") for j, value in enumerate(values))
+        return f'<row r="{i}">{cells}</row>'
+
     with zipfile.ZipFile(path, "w") as archive:
         names = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
         links = "".join(
@@ -110,10 +114,7 @@ def workbook(path, **sheets):
         )
         archive.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
         for name, rows in sheets.items():
-            data = "".join(
-                f'<row r="{i}">{"".join(cell(v, f"{c}{i}") for c, v in zip("BCDE", row, strict=False))}</row>'
-                for i, row in enumerate(rows, 1)
-            )
+            data = "".join(row(i, values) for i, values in enumerate(rows, 1))
             sheet = f"<worksheet><sheetData>{data}</sheetData></worksheet>"
             archive.writestr(f"xl/worksheets/{name}.xml", sheet)
     return path

@@ -100,7 +100,7 @@ def open_array(
         layout = Layout(names, tuple(nominal), named=False)
     cells: Cells
     if sparse:
-        X = X.tocsr()
+        X = source.tocsr()
         cells = SparseCells(X.data, X.indices, X.indptr, width, layout.nominal)
     else:
         cells = DenseCells(X, layout.nominal)
@@ -109,7 +109,7 @@ def open_array(
 
 def _dense(source: Any) -> np.ndarray:
     if isinstance(source, np.ma.MaskedArray):
-        return source.astype(np.result_type(source.dtype, np.float32)).filled(np.nan)
+        return np.ma.filled(source.astype(np.result_type(source.dtype, np.float32)), np.nan)
     try:
         X = np.asarray(source)
     except ValueError:

@@ -13,7 +13,7 @@ from rarewood.errors import RarewoodError
 from rarewood.tables.batch import Table
 from rarewood.tables.formats.detect import open_sources
 from rarewood.tables.formats.reading import Reading, Source
-from rarewood.tables.header import some
+from rarewood.tables.header import Header, some
 from rarewood.tables.kinds import mixed_note
 from rarewood.tables.options import ReadOptions, listed
 from rarewood.tables.planning import plan_columns
@@ -63,39 +63,55 @@ def _natural(path: Path) -> list[Any]:
     return [(int(piece), piece) if k % 2 else piece for k, piece in enumerate(pieces)]
 
 
-def open_files(
-    source: Any, options: ReadOptions, schema: Schema | None, late: tuple[str, ...] = ()
+def open_files(source: Any, options: ReadOptions, schema: Schema | None) -> Table:
+    if options.header is not None and os.path.isfile(options.header):  # noqa: PTH113
+        options = replace(options, header=Path(options.header).absolute())  # for other machines
+    paths = tuple(find_files(source))
+    return _table(paths, *_describe(paths, options, schema), options, schema)
+
+
+def _describe(
+    paths: tuple[str, ...], options: ReadOptions, schema: Schema | None
+) -> tuple[list[Source], Header]:
+    try:
+        first, *others = sources = _with_rows(paths, options, schema)
+        return sources, first.header([other for other in others if type(other) is type(first)])
+    except OSError as error:
+        problem = error.strerror or error
+        raise RarewoodError(f"cannot read {error.filename or paths[0]}: {problem}") from None
+
+
+def _table(
+    paths: tuple[str, ...],
+    sources: list[Source],
+    header: Header,
+    options: ReadOptions,
+    schema: Schema | None,
+    late: tuple[str, ...] = (),
 ) -> Table:
     """`late` names columns that an earlier reading found to be nominal, far down the file."""
-    paths = find_files(source)
-    try:
-        sources = _with_rows(paths, options, schema)
-    except OSError as error:
-        raise RarewoodError(
-            f"cannot read {error.filename or paths[0]}: {error.strerror or error}"
-        ) from None
-    first = sources[0]
-    header = first.header([other for other in sources[1:] if type(other) is type(first)])
     if late:
         header = replace(header, notes=(*header.notes, mixed_note(some(late))))
     plan = plan_columns(header, replace(options, nominal=(*listed(options.nominal), *late)), schema)
-    guessed = schema is None and not header.declared
-    reopen = partial(_reopen, tuple(paths), options, late) if guessed else None
+    guessed = schema is None and header.holds_codes is not None
+    reopen = partial(_reopen, paths, options, late) if guessed else None
     reading = Reading(header.names, plan, schema is not None, reopen)
     largest = max(sources, key=lambda source: source.n_rows())
     return Table(
         plan.layout,
         [part for source in sources for part in source.parts(reading)],
         sum(source.n_rows() for source in sources) * len(plan.features),
-        tuple(paths),
+        paths,
         largest.part_bytes(reading),
     )
 
 
 def _reopen(
-    paths: tuple[str, ...], options: ReadOptions, before: tuple[str, ...], late: tuple[str, ...]
-) -> Table:
-    return open_files(paths, options, None, (*before, *late))
+    paths: tuple[str, ...], options: ReadOptions, before: tuple[str, ...], found: tuple[str, ...]
+) -> Table | None:
+    sources, header = _describe(paths, options, None)
+    late = tuple(filter(header.holds_codes, found))
+    return _table(paths, sources, header, options, None, (*before, *late)) if late else None
 
 
 def _with_rows(paths: Sequence[str], options: ReadOptions, schema: Schema | None) -> list[Source]:

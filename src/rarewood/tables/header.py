@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property, lru_cache
@@ -47,7 +47,8 @@ class Header:
     label_doubt: str = ""  # why the last column must not be taken for the label
     group: int | None = None
     weight: int | None = None
-    declared: bool = False  # whether the kinds are the source's own word, or guesses
+    # Where kinds are guesses: whether a column's first numbers could stand for categories.
+    holds_codes: Callable[[str], bool] | None = None
     notes: tuple[str, ...] = ()
 
 

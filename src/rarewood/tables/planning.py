@@ -37,9 +37,9 @@ def plan_columns(header: Header, options: ReadOptions, schema: Schema | None) ->
     names = Names(header.names, header.where)
     group, weight, row_id = map(names.find_one, (options.group, options.weight, options.id))
     targets = names.find_all(options.label)
-    for j in {group, weight} & set(targets):
+    for shared in set(targets).intersection((group, weight)):
         raise RarewoodError(
-            f"column {header.names[j]!r} cannot be both the label and something else"
+            f"column {header.names[shared]!r} is the label, so not a group or weight"
         )
     for j in (*targets, group, weight, row_id, *names.find_all(options.nominal)):
         if j is not None and header.kinds[j] is Kind.OTHER:
@@ -99,7 +99,7 @@ def _default_labels(header: Header, free: list[int], notes: list[str]) -> tuple[
     if header.kinds[last] in USABLE:
         if named and last not in named:
             notes.append(
-                f"The label is the last column, not {header.names[named[0]]!r}; --label changes that."
+                f"The label is the last column, not {header.names[named[0]]!r}; see --label."
             )
         return (last,)
     if len(named) == 1:
@@ -122,7 +122,8 @@ def _usable_features(
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The feature columns, and the positions among them of the nominal ones."""
     forced, labels = set(names.find_all(options.nominal)), {*targets, *header.labels}
-    features, nominal = [], []
+    features: list[int] = []
+    nominal = []
     unusable = {}
     for j in free:
         kind = Kind.NOMINAL if j in forced else header.kinds[j]

@@ -158,7 +158,7 @@ def _class_positions(found: Sequence[Any], classes: Sequence[Any]) -> np.ndarray
     positions = _positions(found, classes)
     if (positions[:-1] < 0).any():
         by_key = {label_key(name): k for k, name in enumerate(classes)}
-        for at in np.flatnonzero(positions[:-1] < 0):
+        for at in np.flatnonzero(positions[:-1] < 0).tolist():
             missing = isinstance(found[at], Spelt) and found[at] in MISSING_NUMBER
             positions[at] = by_key.get(label_key(found[at]), -1 if missing else _UNKNOWN)
     return positions

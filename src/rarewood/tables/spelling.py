@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ MISSING_NUMBER = (
     "-", ".",
 )  # fmt: skip
 TRUTH = {"false": 0, "true": 1}
-NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
+NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
 
 # Written for both Python's and Arrow's regular expressions.
 FORMULA = r"\s*(?:=|[-+@][^\w(]*[\w(])"
@@ -66,7 +67,12 @@ def label_text(value: Any) -> Spelt:
 
 def level_text(value: Any) -> str:
     """The name of a nominal level or a group, the same whether it came as text or as a number."""
-    text = unguarded(unicodedata.normalize("NFC", str(value)).replace("\xa0", " ").strip())
+    return _level_text(str(value))
+
+
+@lru_cache(maxsize=1 << 12)  # each batch spells the same few levels again
+def _level_text(text: str) -> str:
+    text = unguarded(unicodedata.normalize("NFC", text).replace("\xa0", " ").strip())
     if text.lower() in TRUTH:
         return text.lower()
     whole = _WHOLE.fullmatch(text)

@@ -14,7 +14,7 @@ from rarewood.errors import RarewoodError
 from rarewood.tables.batch import Batch
 from rarewood.tables.columns import arrow_text, parse_number
 from rarewood.tables.formats.arff_header import QUOTED, Declarations, split_values, unquoted
-from rarewood.tables.formats.fields import Fields
+from rarewood.tables.formats.fields import Fields, Tidied
 from rarewood.tables.formats.reading import Reading
 from rarewood.tables.formats.spans import TextSource
 from rarewood.tables.formats.sparse import (
@@ -32,6 +32,7 @@ WEIGHT = "instance weight"  # the column made of the {0.5} that may end a row
 
 _WEIGHT = re.compile(r"(?:,|(?<=\}))\s*\{\s*([-+.0-9eE]+)\s*\}\Z")
 _ENTRY = re.compile(rf"\s*+([0-9]{{1,9}})\s++({QUOTED}|[^,}}]*+)\s*+([,}}])")
+_SPECIAL = re.compile(r"""['"{%\r]""")
 _WORD = re.compile(rf"{QUOTED}|[^\s,]+")
 
 
@@ -50,10 +51,10 @@ class Rows:
             return None
         return pa.csv.ParseOptions(quote_char="'", double_quote=False)
 
-    def tidy(self, data: bytes) -> tuple[list[int], list[str], pa.csv.ParseOptions]:
+    def tidy(self, data: bytes) -> Tidied:
         lines, rows = [], []
         for line, text in data_lines(data):
-            if not re.search(r"""['"{%\r]""", text) and ("," in text or len(self.defaults) == 1):
+            if not _SPECIAL.search(text) and ("," in text or len(self.defaults) == 1):
                 row = text + ",1" * self.weighted
             else:
                 row = ",".join(map(csv_field, self.values(line, text))) or '""'
@@ -74,7 +75,7 @@ class Rows:
         return values + [weight[1] if weight else "1"] * self.weighted
 
     def _dense(self, text: str) -> list[str]:
-        if "," in re.sub(QUOTED, "", text):
+        if "," in _WORD.sub("", text):
             return split_values(text)
         words = _WORD.findall(text)
         comment = next((k for k, word in enumerate(words) if word.startswith("%")), None)
@@ -176,7 +177,9 @@ class ArffSource(TextSource):
             flags = [levels.get(name) == ("0", "1") for name in header.names]
             kinds = zip(flags, header.kinds, strict=True)
             header = replace(header, kinds=tuple(Kind.NUMBER if f else kind for f, kind in kinds))
-        dialect = Rows(defaults, any(_WEIGHT.search(text[-64:]) for text in rows))
+        dialect = Rows(
+            defaults, any(text[-1] == "}" and _WEIGHT.search(text[-64:]) for text in rows)
+        )
         header = _with_identifiers(header, levels, dialect, rows)
         if dialect.weighted:
             names, all_kinds = (*header.names, WEIGHT), (*header.kinds, Kind.NUMBER)

@@ -116,7 +116,7 @@ class Declarations:
         """The labels are KEEL's outputs, those of Mulan's file, or those of MEKA's `-C n`."""
         names = tuple(self.names)
         check_names(names, self.path)
-        header = Header(self.path, names, tuple(self.kinds), declared=True)
+        header = Header(self.path, names, tuple(self.kinds))
         if self.inputs:
             inputs = {*self._positions(self.inputs, "@inputs")}
             last = len(names) - 1 if not self.outputs else None

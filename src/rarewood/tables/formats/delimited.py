@@ -4,25 +4,24 @@ import codecs
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
 from rarewood.errors import RarewoodError
-from rarewood.tables import kinds as judge
-from rarewood.tables.columns import factorise, is_numeric, numbers, parse_number
 from rarewood.tables.formats.descriptor import Descriptor
 from rarewood.tables.formats.dialect import Delimited
 from rarewood.tables.formats.fields import Fields, read_tidied
+from rarewood.tables.formats.sample import Sample
 from rarewood.tables.formats.sniffing import ROWS_JUDGED, FirstRows, sniff_dialect, usual_width
 from rarewood.tables.formats.spans import TextSource
 from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
 from rarewood.tables.header import Header, Kind, check_names, check_width, made_up_names, some
+from rarewood.tables.kinds import SAMPLE_ROWS, mixed_note
 from rarewood.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from rarewood.tables.spelling import unguarded
 
-_SAMPLE_BYTES = 4 << 20
+_SAMPLE_BYTES = 2 << 20
 _UNNAMED = "column "  # and its number: what a column with an empty name is called
 
 
@@ -109,68 +108,53 @@ class DelimitedSource(TextSource):
             raise BadLine(line, f"the header has {len(names):,} field(s) and the rows {width:,}")
         return tuple(name or (f"{_UNNAMED}{j + 1}" if j else "") for j, name in enumerate(names))
 
-    def _sample(self, following: Sequence["DelimitedSource"]) -> list[str]:
-        """The first rows, tidied and checked for width."""
-        sample: list[str] = []
+    def _sample(self, following: Sequence["DelimitedSource"]) -> Sample:
+        """The first rows, checked for width while their lines are still known."""
+        alike = (
+            source
+            for source in (self, *following)
+            if source.names == self.names and source.dialect.delimiter == self.dialect.delimiter
+        )
+        chunks = ((s, *chunk) for s in alike for chunk in s.file.chunks(s.first, None, 1 << 18))
+        rows: list[str] = []
         size = 0
-        for source in (self, *following):
-            if source.names != self.names or source.dialect.delimiter != self.dialect.delimiter:
-                continue
-            for offset, data in source.file.chunks(source.first, None, 1 << 16):
-                with source.file.locating(offset):
-                    lines, rows, self._arrow_syntax = source.dialect.tidy(data)
-                    tidied = (lines, rows, self._arrow_syntax)
-                    read_tidied(tidied, self.names, {self.names[0]: pa.string()})
-                sample += islice(rows, judge.SAMPLE_ROWS - len(sample))
-                size += len(data)
-                if len(sample) == judge.SAMPLE_ROWS or (size > _SAMPLE_BYTES and len(sample) >= 8):
-                    return sample
-        return sample
+        for source, offset, data in chunks:
+            with source.file.locating(offset):
+                _, more, syntax = tidied = source.dialect.tidy(data)
+                read_tidied(tidied, self.names, {self.names[0]: pa.string()})
+            rows += more[: SAMPLE_ROWS - len(rows)]
+            size += len(data)
+            if len(rows) == SAMPLE_ROWS or (size > _SAMPLE_BYTES and len(rows) >= 8):
+                break
+        if not rows:
+            raise RarewoodError(f"{self.path} has no rows")
+        return Sample((list(range(len(rows))), rows, syntax), self.names, self.dialect.decimal)
 
     def header(self, following: Sequence["DelimitedSource"]) -> Header:
-        rows = self._sample(following)
-        tidied = (list(range(len(rows))), rows, self._arrow_syntax)
-        names, decimal = self.names, self.dialect.decimal
-        # Arrow's guess is trusted only where it finds numbers; the rest is judged as text.
-        guessed = read_tidied(tidied, names, None, decimal)
-        assert guessed is not None
-        numeric = [is_numeric(kind) for kind in guessed.schema.types]
-        others = {
-            name: pa.string() for name, plain in zip(names, numeric, strict=True) if not plain
-        }
-        text = read_tidied(tidied, names, others, decimal) if others else guessed
-        assert text is not None
-        kinds = {name: self._kind(name, text.column(name)) for name in others}
-        for j in judge.identifier_candidates(names):
-            values = numbers(guessed.column(j), names[j]) if numeric[j] else np.empty(0)
-            if kinds.get(names[j]) is not Kind.BLANK and judge.is_identifier(
-                names[j], values, j == 0
-            ):
-                kinds[names[j]] = Kind.IDENTIFIER
-        spelt_out = tuple(
-            name
-            for name, kind in kinds.items()
-            if kind is Kind.NUMBER and guessed.column(name).type != pa.null()
-        )
+        names, sample = self.names, self._sample(following)
+        spelt_out = sample.spelt_out()
         for source in (self, *following):
             source.syntax = replace(source.syntax, spelt_out=spelt_out)
-        mixed = [
-            name
-            for name, kind in kinds.items()
-            if kind is Kind.NOMINAL and name != names[-1] and _mostly_numbers(text.column(name))
-        ]
-        notes = [f"Skipped {self.n_titles} line(s) above the table."] if self.n_titles else []
-        notes += [] if self.named else ["The first row is data, so the columns are x0, x1, ..."]
-        notes += [judge.mixed_note(some(mixed))] if mixed else []
-        found = tuple(kinds.get(name, Kind.NUMBER) for name in names)
-        header = Header(self.path, names, found, self.named, notes=tuple(notes))
+        unnamed = [j for j, name in enumerate(names) if not name or name.startswith(_UNNAMED)]
+        kinds = list(sample.kinds)
+        for j in filter(sample.is_empty, unnamed if self.named else (0, len(names) - 1)):
+            kinds[j] = Kind.BLANK
+        notes = []
+        if self.n_titles:
+            notes.append(f"Skipped {self.n_titles} line(s) above the table.")
+        if not self.named:
+            notes.append("The first row is data, so the columns are x0, x1, ...")
+        if mixed := [name for name in sample.mixed() if name != names[-1]]:
+            notes.append(mixed_note(some(mixed)))
+        header = Header(
+            self.path,
+            names,
+            tuple(kinds),
+            self.named,
+            holds_codes=sample.holds_codes,
+            notes=tuple(notes),
+        )
         return header if self.descriptor is None else self.descriptor.applied(header)
-
-    def _kind(self, name: str, column: pa.Array) -> Kind:
-        unnamed = not self.named or not name or name.startswith(_UNNAMED)
-        if unnamed and not any(value and value.strip() for value in factorise(column)[0]):
-            return Kind.BLANK
-        return judge.kind_of_text(column, self.dialect.decimal)
 
 
 def _first_lines(file: TextFile, start: int) -> bytes:
@@ -186,10 +170,3 @@ def _first_lines(file: TextFile, start: int) -> bytes:
         if n_rows >= (ROWS_JUDGED if size < 1 << 18 else 6) or size > MAX_LINE_BYTES:
             break
     return b"".join(pieces)
-
-
-def _mostly_numbers(column: pa.Array) -> bool:
-    values, codes = factorise(column)
-    return bool(
-        np.array([parse_number(text or "") is not None for text in values])[codes].mean() > 0.9
-    )

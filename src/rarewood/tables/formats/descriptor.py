@@ -42,5 +42,5 @@ class Descriptor:
         labels = tuple(j for j, letter in enumerate(letters) if letter == "L")
         doubt = "" if labels else f"the descriptor's label column is not in {header.where}"
         return replace(
-            header, kinds=kinds, labels=labels, label_doubt=doubt, declared=True, notes=()
+            header, kinds=kinds, labels=labels, label_doubt=doubt, holds_codes=None, notes=()
         )

@@ -23,7 +23,8 @@ _START = rb"(?:\xef\xbb\xbf)?"
 _ARFF = re.compile(_START + rb"(?:\s++|%[^\n]*+)*+@+(?:relation|attribute)\b", re.I)
 _LIBSVM = re.compile(
     _START + rb"(?:\s++|#[^\n]*+|[-+.,0-9]++(?=[ \t\r]*\n))*+"
-    rb"(?:[^\s:;]++[ \t]++)?(?:qid:\S++[ \t]++)?[0-9]++:[-+.0-9a-zA-Z]++(?:\s|\Z)"
+    rb"(?:[^\s:;]++[ \t]++)?(?:qid:\S++[ \t]++)?[0-9]++:[-+.0-9a-zA-Z]++"
+    rb"[ \t\r]*+(?:[0-9]++:|[#\n]|\Z)"
 )
 _REFUSED = (
     (rb"\xff\xfe|\xfe\xff", "is UTF-16 text; save it as UTF-8 (in Excel, 'CSV UTF-8')"),
@@ -31,6 +32,7 @@ _REFUSED = (
     (rb"PK\x03\x04", "is a zip archive; unpack it, or end its name with .xlsx if it is a workbook"),
     (rb"(?s).{0,4096}?\x00", "is not text, Parquet or a workbook; save the table as CSV"),
     (_START + rb"\s*>[^\n]*\n[A-Za-z*-]+\s", "holds FASTA sequences, not a table"),
+    (_START + rb'\s*\[?\s*\{\s*"', "holds JSON; save the table as CSV or Parquet"),
     (_START + rb"\s*<[?!a-z]\w{2}", "holds XML or a web page, not a table"),
 )
 

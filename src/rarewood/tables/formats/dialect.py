@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.csv
 
+from rarewood.tables.formats.fields import Tidied
 from rarewood.tables.formats.textfile import BadLine, decoded
 
 SPACES = " "  # as a delimiter: any run of spaces and tabs
@@ -69,7 +70,7 @@ class Delimited:
             return None
         return pa.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted)
 
-    def tidy(self, data: bytes) -> tuple[list[int], list[str], pa.csv.ParseOptions]:
+    def tidy(self, data: bytes) -> Tidied:
         delimiter = "\t" if self.delimiter == SPACES else self.delimiter
         lines, rows = [], []
         for line, record in self.records(decoded(data)):

@@ -6,7 +6,7 @@ Arrow refuses it, is it taken apart in Python, to be tidied or to find the line 
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import pyarrow as pa
 import pyarrow.csv
@@ -22,6 +22,10 @@ from rarewood.tables.spelling import MISSING_NUMBER
 LEVELS = pa.dictionary(pa.int32(), pa.string())
 # Arrow trims the spaces around a number, but not those around a missing value.
 _NULLS = [text for mark in MISSING_NUMBER for text in (mark, f" {mark}")]
+_MANY_COLUMNS = 2000
+
+# The line of each row (from 0), the rows in a form that Arrow reads, and how it is to read them.
+Tidied: TypeAlias = tuple[list[int], list[str], pa.csv.ParseOptions]
 
 
 class Dialect(Protocol):
@@ -31,8 +35,8 @@ class Dialect(Protocol):
     def plain(self, data: bytes) -> pa.csv.ParseOptions | None:
         """How Arrow can read the chunk as it is, unless the chunk needs tidying first."""
 
-    def tidy(self, data: bytes) -> tuple[list[int], list[str], pa.csv.ParseOptions]:
-        """The line (from 0) of each row, the rows in a form that Arrow reads, and how."""
+    def tidy(self, data: bytes) -> Tidied:
+        """The chunk without blank lines and comments, and in quotes that Arrow knows."""
 
 
 def read_fields(
@@ -50,15 +54,20 @@ def read_fields(
         pa.csv.ConvertOptions(
             column_types=types,
             include_columns=list(types or ()),
-            null_values=_NULLS,
+            null_values=_NULLS if len(names) < _MANY_COLUMNS else _nulls_in(data),
             decimal_point=decimal,
         ),
     )
     return table.combine_chunks().to_batches()[0] if table.num_rows else None
 
 
+def _nulls_in(data: bytes) -> list[str]:
+    """Arrow builds a search tree of the marks for every column, of 10 kB if it has them all."""
+    return [mark for mark in _NULLS if mark[-1:].encode() in data and mark.encode() in data]
+
+
 def read_tidied(
-    tidied: tuple[list[int], list[str], pa.csv.ParseOptions],
+    tidied: Tidied,
     names: Sequence[str],
     types: Mapping[str, pa.DataType] | None,
     decimal: str = ".",
@@ -82,9 +91,9 @@ def read_tidied(
         except pa.ArrowInvalid as error:
             problem = f"the rows from here on cannot be read: {str(error)[:200]}"
         for row in wrong:
-            cause = "the file is cut, or the line is no part of the table" if row.actual_columns < len(names) else (
-                "put quotes around any value that holds the separator"
-            )  # fmt: skip
+            cause = "put quotes around any value that holds the separator"
+            if row.actual_columns < len(names):
+                cause = "the file is cut, or the line is no part of the table"
             raise BadLine(
                 lines[min(row.number, len(lines)) - 1],
                 f"the row has {row.actual_columns:,} field(s) instead of {len(names):,}; {cause}",
@@ -136,8 +145,8 @@ class Fields:
             reading = maker.reading
             if isinstance(bad, NotNumber) and reading.reopen and bad.column in reading.features:
                 late = self._categories(rows, set(reading.features) - set(reading.text))
-                if bad.column in late:
-                    raise Reread(reading.reopen(late)) from None
+                if late and (table := reading.reopen(late)):
+                    raise Reread(table) from None
                 problem += "; correct it, or name the column with --nominal or --ignore"
             raise BadLine(tidied[0][bad.row], problem) from None
 

@@ -122,18 +122,21 @@ class LibsvmSource(TextSource):
     """One of the libsvm files of a table; they share their columns."""
 
     first = 0
-    chunk_bytes = SPARSE_CHUNK_BYTES
 
     def __init__(self, file: TextFile, syntax: Pairs, row_bytes: float) -> None:
         self.file, self.row_bytes = file, row_bytes
         self.syntax: Pairs = syntax
+
+    @property
+    def chunk_bytes(self) -> int:
+        return SPARSE_CHUNK_BYTES
 
     def header(self, following: Sequence["LibsvmSource"]) -> Header:
         names, n_features = self.names, self.syntax.n_features
         labels = tuple(j for j in range(n_features, len(names)) if names[j] != "qid")
         group = len(names) - 1 if names[-1] == "qid" else None
         kinds = (Kind.NUMBER,) * n_features + (Kind.NOMINAL,) * (len(names) - n_features)
-        return Header(self.path, names, kinds, False, labels, group=group, declared=True)
+        return Header(self.path, names, kinds, False, labels, group=group)
 
     def part_bytes(self, reading: Reading) -> int:
         return sparse_part_bytes(self, reading)

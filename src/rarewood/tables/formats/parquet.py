@@ -17,7 +17,7 @@ from rarewood.errors import RarewoodError
 from rarewood.tables import kinds as judge
 from rarewood.tables.batch import BATCH_CELLS, Batch, Part
 from rarewood.tables.columns import BadValue, is_text
-from rarewood.tables.formats.reading import BatchMaker, Reading
+from rarewood.tables.formats.reading import FIRST_USE_BYTES, BatchMaker, Reading
 from rarewood.tables.header import Header, Kind, check_names
 from rarewood.tables.memory import rows_a_batch
 
@@ -164,7 +164,7 @@ class ParquetSource:
                 with _opened(source.path) as file:
                     pieces += [next(file.iter_batches(wanted, None, columns, False))]
         kinds = judge.kinds_of_typed(self.schema, pa.Table.from_batches(pieces), True)
-        return self._with_recorded_roles(Header(self.path, self.names, tuple(kinds), declared=True))
+        return self._with_recorded_roles(Header(self.path, self.names, tuple(kinds)))
 
     def _with_recorded_roles(self, header: Header) -> Header:
         """Other tools keep the record when they drop columns, so it counts only while it fits."""
@@ -196,4 +196,6 @@ class ParquetSource:
         with _opened(self.path) as file:
             strips = _strips(file.metadata, range(len(self.sizes)), used)
         cells = min(_batch_rows(len(used)), self.n_rows()) * len(used)
-        return max(held for _, held in strips) + 32 * cells + (8 << 10) * len(used) + (4 << 20)
+        return (
+            max(held for _, held in strips) + 28 * cells + (12 << 10) * len(used) + FIRST_USE_BYTES
+        )

@@ -23,6 +23,9 @@ from rarewood.tables.planning import Plan
 from rarewood.tables.schema import check_classes
 from rarewood.tables.spelling import group_keys, label_key, label_text
 
+# What Arrow's allocator and code take on a thread that has not read before.
+FIRST_USE_BYTES = 16 << 20
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -31,8 +34,9 @@ class Reading:
     names: tuple[str, ...]  # the first file's columns, to which `plan` refers
     plan: Plan
     classes_known: bool = False  # from a model, which refuses any other label
-    # Opens the table again with these columns as nominal; None where types are not guesses.
-    reopen: Callable[[tuple[str, ...]], Table] | None = None
+    # Opens the table again with these columns as nominal, unless its first rows show that they
+    # hold measurements. Absent where types are not guesses.
+    reopen: Callable[[tuple[str, ...]], Table | None] | None = None
 
     @property
     def features(self) -> list[str]:
@@ -42,8 +46,8 @@ class Reading:
     def text(self) -> list[str]:
         """The columns in use whose cells are names: levels, labels, groups and identifiers."""
         plan = self.plan
-        columns = [plan.features[k] for k in plan.layout.nominal]
-        columns += [*plan.targets, plan.group, plan.id]
+        nominal = [plan.features[k] for k in plan.layout.nominal]
+        columns = [*nominal, *plan.targets, plan.group, plan.id]
         return list(dict.fromkeys(self.names[j] for j in columns if j is not None))
 
     @property
@@ -55,8 +59,11 @@ class Reading:
 class Source(Protocol):
     """One file of any format, opened as far as its column names."""
 
-    path: str
-    names: tuple[str, ...]
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
 
     def header(self, following: Sequence[Any]) -> Header:
         """Its columns, judged by its first rows and, if they are few, by the next shards'."""

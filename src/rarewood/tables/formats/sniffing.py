@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+import numpy as np
+
 from rarewood.tables.columns import parse_number
 from rarewood.tables.formats.dialect import SPACES, Delimited
 from rarewood.tables.header import LABEL_NAMES
@@ -20,7 +22,7 @@ _DELIMITERS = ("\t", ";", ",", "|")
 
 def sniff_dialect(text: str) -> Delimited:
     """The separator that cuts the later lines into equal rows with the most numbers."""
-    scored = []
+    scored: list[tuple[tuple[int, int, int], Delimited, list[list[str]]]] = []
     for rank, delimiter in enumerate((*_DELIMITERS, SPACES)):
         if delimiter not in text or (delimiter == SPACES and scored):
             continue
@@ -94,9 +96,13 @@ class FirstRows:
 
         if any(folded(row[j]) in (*LABEL_NAMES, "y") and not recurs(j) for j in (0, -1)):
             return True
-        if self.numeric:  # pandas names unnamed columns 0, 1, 2, ...
+        if self.numeric:
+            # Columns may be named by numbers: pandas' 0, 1, 2, or wavelengths.
             counted = [cell for cell in row[:100] if _is_value(cell, self.decimal)]
-            return len(counted) > 2 and counted == [str(j) for j in range(len(counted))]
+            if len(counted) > 2 and counted == [str(j) for j in range(len(counted))]:
+                return True
+            named_label = self._is_word(row[-1]) and not recurs(-1)
+            return named_label and self._rises(row) and 2 * sum(map(self._rises, body)) <= len(body)
         return 2 * sum(map(recurs, range(len(row)))) < len(row)
 
     def _is_title(self, at: int) -> bool:
@@ -104,22 +110,33 @@ class FirstRows:
         cells = _judged(row)
         few = 2 * _filled(cells) <= self.n_filled
         # Without numeric columns, a header looks like any other row.
-        header_below = (
-            bool(self.numeric)
-            and len(below) >= self.width - 1
-            and _filled(_judged(below)) >= self.n_filled - 1
-            and sum(map(self._is_word, _judged(below))) > self.n_filled - len(self.numeric)
-        )
-        if len(row) == self.width:  # a spreadsheet pads a title to the table's width
-            gaps = _filled(cells) < self.n_filled
-            return (gaps and header_below) or (few and not self._has_data(cells) and not cells[-1])
+        header_below = bool(self.numeric) and len(below) >= self.width - 1 and self._is_names(below)
+        if len(row) > 1 and not any(map(self._is_word, cells)):
+            return False
+        if len(row) == self.width:
+            # A spreadsheet pads a title to the table's width; a sentence may have as many commas.
+            gaps = _filled(cells) < min(self.n_filled, _filled(_judged(below)))
+            prose = _n_words(cells) >= _n_words(_judged(below)) + max(3, len(cells) // 2)
+            padded = (
+                few
+                and not cells[-1]
+                and not any(_is_value(cells[j], self.decimal) for j in self.numeric)
+            )
+            return padded or (header_below and (gaps or prose))
         if len(row) == self.width - 1 and all(row):  # R leaves out the name of its row names
             return header_below
         return few or header_below or len(below) != self.width
 
-    def _has_data(self, cells: Row) -> bool:
-        has_number = any(_is_value(cells[j], self.decimal) for j in self.numeric)
-        return has_number or not any(map(self._is_word, cells))
+    def _is_names(self, row: Row) -> bool:
+        """Whether a row is nearly full, and has words where most numbers should be."""
+        cells = _judged(row)
+        n_values = sum(_is_value(cell, self.decimal) for cell in cells)
+        n_words = sum(map(self._is_word, cells))
+        return 2 * n_values < len(self.numeric) and n_words >= max(2, self.n_filled - 1) - n_values
+
+    def _rises(self, row: Row) -> bool:
+        values = np.array([parse_number(row[j], self.decimal) for j in self.numeric], float)
+        return len(values) > 2 and bool((np.diff(values) > 0).all())
 
     def _is_word(self, cell: str) -> bool:
         return parse_number(cell, self.decimal) is None
@@ -127,6 +144,10 @@ class FirstRows:
 
 def _judged(row: Row) -> Row:
     return row if len(row) <= _FIELDS_JUDGED else [*row[: _FIELDS_JUDGED - 1], row[-1]]
+
+
+def _n_words(row: Row) -> int:
+    return len(" ".join(row).split())
 
 
 def _filled(row: Row) -> int:

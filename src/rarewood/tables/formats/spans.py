@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from rarewood.tables.batch import Batch, Part
-from rarewood.tables.formats.reading import Reading
+from rarewood.tables.formats.reading import FIRST_USE_BYTES, Reading
 from rarewood.tables.formats.textfile import TextFile
 from rarewood.tables.spelling import label_key
 
@@ -117,7 +117,9 @@ class TextSource:
 
     def parts(self, reading: Reading) -> list[Part]:
         length = self.file.size() - self.first
-        count = -(-length // (CHUNKS_A_PART * self.chunk_bytes)) if self.file.divisible else 1
+        count = -(-length // (CHUNKS_A_PART * self.chunk_bytes))
+        # A file of a few chunks is still worth several threads.
+        count = max(count, min(8, 2 * length // self.chunk_bytes)) if self.file.divisible else 1
         starts = [self.first + length * k // count for k in range(count)]
         return [
             Span(self.file, self.syntax, reading, self.first, start, end, self.chunk_bytes)
@@ -128,4 +130,4 @@ class TextSource:
         """Several copies of the text and of its cells, and Arrow's objects for each column."""
         text = min(max(self.chunk_bytes, 2 * self.row_bytes), self.file.size())
         cells = text / max(self.row_bytes, 1) * len(self.names)
-        return int(8 * text + 20 * cells) + 3000 * len(self.names) + (4 << 20)
+        return int(8 * text + 20 * cells) + 5000 * len(self.names) + FIRST_USE_BYTES

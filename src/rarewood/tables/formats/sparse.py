@@ -11,7 +11,7 @@ import pyarrow.csv
 from rarewood.tables.batch import Batch
 from rarewood.tables.columns import BadValue, arrow_array, arrow_text, numbers
 from rarewood.tables.formats.fields import read_fields
-from rarewood.tables.formats.reading import BatchMaker, Reading
+from rarewood.tables.formats.reading import FIRST_USE_BYTES, BatchMaker, Reading
 from rarewood.tables.formats.spans import TextSource
 from rarewood.tables.formats.textfile import BadLine
 from rarewood.tables.limits import as_float32
@@ -138,4 +138,5 @@ def sparse_part_bytes(source: TextSource, reading: Reading) -> int:
     """A pair of four characters becomes some 100 bytes of arrays; some columns are made whole."""
     text = min(max(source.chunk_bytes, 2 * source.row_bytes), source.file.size())
     whole = len(reading.used) if reading.plan.layout.nominal else len(reading.text)
-    return int(32 * text + 16 * whole * text / source.row_bytes) + 300 * len(source.names)
+    arrays = int(32 * text + 16 * whole * text / source.row_bytes)
+    return arrays + 300 * len(source.names) + FIRST_USE_BYTES

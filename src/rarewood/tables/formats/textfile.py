@@ -131,6 +131,9 @@ class TextFile:
                 if cut := self._last_record_end(pending):
                     yield start, pending[:cut]
                     start, pending = start + cut, pending[cut:]
+                    if self.divisible:  # reading a line again is cheaper than joining a chunk to it
+                        stream.seek(start)
+                        pending = b""
         if self._open_quote(pending, len(pending)) is not None:
             raise self.error(start, 0, "a quote is never closed; the file is cut or damaged")
         if len(pending) > MAX_LINE_BYTES:
