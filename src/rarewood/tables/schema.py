@@ -120,7 +120,9 @@ class Tally:
         for name, found in zip(layout.targets, classes, strict=True):
             check_classes(name, found)
         if len(classes) > 1:  # a label that no row has, or that every row has, is still yes or no
-            classes = tuple(tuple(map(type(c[0]), (0, 1))) if c in ((0,), (1,)) else c for c in classes)
+            classes = tuple(
+                tuple(map(type(c[0]), (0, 1))) if c in ((0,), (1,)) else c for c in classes
+            )
         return Schema(
             layout.features, layout.nominal, levels, layout.targets, classes,
             layout.group, layout.id, layout.named,
