@@ -45,7 +45,7 @@ class SequenceEncoder(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        return np.array(self.encoder_.names(), object)
+        return np.array(self.encoder_.names, object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -40,7 +40,7 @@ def evaluate_sequences(model: Model, data: Data, job: Job) -> Result:
         return result
     scheme = "pairs of two unseen proteins" if items.paired else "sequences not seen in training"
     fresh = _only(batches, n_known == 0)
-    if any((scored.y >= 0).any() for scored in fresh):  # type: ignore[operator]
+    if any(np.any(np.asarray(scored.y) >= 0) for scored in fresh):
         found = [each.figures for each in evaluate_scored(model, fresh, table.layout).labels]
     else:
         found = [{"reason": "there are none"}] * len(model.heads)

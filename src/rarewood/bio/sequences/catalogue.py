@@ -96,14 +96,17 @@ def _defaults(items: Items) -> list[str]:
     """They depend on the number and lengths of the sequences, and never on the labels."""
     lengths = items.sequences.lengths
     typical = int(np.median(lengths))
-    plenty = len(lengths) >= 2000 and not items.paired
+    plenty = len(lengths) >= 2000
     # Sequences of one length are windows around a site, in which each position means something.
-    windows = len(lengths) > 1 and np.mean(lengths == typical) > 0.9 and not items.paired
+    windows = len(lengths) > 1 and np.mean(lengths == typical) > 0.9
     whole = f"ends:{max(1, (typical + 1) // 2)}"
     if items.sequences.alphabet == "protein":
+        profiles = ["pssm"] * (items.profiles is not None)
+        if items.paired:  # a pair has each feature twice
+            return ["length", "ctd", *profiles]
         blocks = ["length", "ctd", "patches"] + ["kmer:2"] * (plenty or typical <= 60)
         blocks += ["autocov:4"] * (typical <= 60) + [whole] * bool(windows and typical <= 51)
-        return blocks + ["pssm"] * (items.profiles is not None)
+        return blocks + profiles
     blocks = ["length", "kmer:1", "kmer:2", "kmer:3", "gapped:3"]
     if items.paired:
         return blocks

@@ -123,17 +123,16 @@ def _lagged_means(
     """
     for s in range(len(starts) - 1):
         for lag in range(1, out.shape[1] + 1):
-            totals = out[s, lag - 1]
             run = count = 0
             for at in range(starts[s], starts[s + 1]):
                 run = 0 if codes[at] == len(values) else run + 1
                 if run > lag:
                     count += 1
-                    pair = values[codes[at - lag], codes[at]]
-                    for k in range(len(pair)):
-                        totals[k] += pair[k]
-            for k in range(len(totals)):
-                totals[k] /= max(count, 1)
+                    a, b = codes[at - lag], codes[at]
+                    for k in range(values.shape[2]):
+                        out[s, lag - 1, k] += values[a, b, k]
+            for k in range(values.shape[2]):
+                out[s, lag - 1, k] /= max(count, 1)
 
 
 def _lagged(sequences: Sequences, lags: int, values: np.ndarray) -> np.ndarray:

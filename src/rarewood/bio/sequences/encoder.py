@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -73,7 +73,7 @@ class Encoder(Plain, kind="sequence_encoder"):
         if model.encoder is None or model.encoder.get("$kind") != cls.kind:
             return None
         encoder: Encoder = unpack(model.encoder)
-        require(encoder.names() == model.schema.names, "the encoder and the features disagree")
+        require(encoder.names == model.schema.names, "the encoder and the features disagree")
         return encoder
 
     def check(self) -> None:
@@ -98,6 +98,7 @@ class Encoder(Plain, kind="sequence_encoder"):
             for name in FAMILIES[family].names(letters, size)
         ]
 
+    @cached_property
     def names(self) -> tuple[str, ...]:
         names = self._sequence_names()
         if self.paired:
@@ -116,12 +117,12 @@ class Encoder(Plain, kind="sequence_encoder"):
         return [
             f"{n_new:,} pairs have a protein that was not in the training data, so the usual score "
             "and the probabilities do not hold for them; see the model's score on unseen proteins, "
-            "or train with --encoders length,ctd,patches."
+            "or train with --encoders length,ctd."
         ]
 
     def transform(self, items: Items) -> np.ndarray:
         """All the features at once, float32 (n_rows, n_features)."""
-        X, at = np.empty((len(items), len(self.names())), np.float32), 0
+        X, at = np.empty((len(items), len(self.names)), np.float32), 0
         for piece in self._pieces(items):
             X[at : at + len(piece.items)] = piece.features()
             at += len(piece.items)
@@ -129,7 +130,7 @@ class Encoder(Plain, kind="sequence_encoder"):
 
     def table(self, items: Items) -> Table:
         """The items as a table, whose features are computed a part at a time when it is read."""
-        names = self.names()
+        names = self.names
         summary = f"Encoded as {len(names):,} features: {', '.join(self.blocks)}."
         layout = Layout(
             names, (), items.target_names, items.group_name, "id", notes=(*items.notes, summary)
@@ -143,7 +144,7 @@ class Encoder(Plain, kind="sequence_encoder"):
         self._require_fitting(items)
         around = self.network.encode(items) if self.network else None
         light = replace(self, network=None, known=self.known[:0])
-        n_rows = min(_PART_ROWS, rows_a_batch(len(self.names())))
+        n_rows = min(_PART_ROWS, rows_a_batch(len(self.names)))
         n_letters = _FOLDED_LETTERS if self.uses("structure") else _PART_LETTERS
         for rows in items.pieces(n_rows, n_letters):
             yield _Piece(light, items.take(rows), None if around is None else around[rows])
@@ -165,7 +166,7 @@ class Encoder(Plain, kind="sequence_encoder"):
 
     def sequence_features(self, items: Items) -> np.ndarray:
         """The features of each sequence, whichever rows it is in."""
-        blocks: list[Any] = [np.empty((len(items.sequences), 0))]
+        blocks = [np.empty((len(items.sequences), 0))]
         for name, size in self._families():
             blocks.append(FAMILIES[name].encode(items if name == "pssm" else items.sequences, size))
         return np.concatenate(blocks, axis=1, dtype=np.float32)
@@ -183,7 +184,7 @@ class _Piece:
         members = self.items.members
         each = self.encoder.sequence_features(self.items)
         if not self.items.paired:
-            return each[members[:, 0]]
+            return each.take(members[:, 0], axis=0)
         a, b = each[members[:, 0]], each[members[:, 1]]
         digests = self.items.sequences.digests()[members]
         blocks = [np.minimum(a, b), np.maximum(a, b), digests[:, :1] == digests[:, 1:]]

@@ -16,7 +16,7 @@ from rarewood.jit import kernel
 from rarewood.plain import Plain, require, require_array
 
 MAX_CLASSES = 4  # the features grow with the square of their number
-N_FOLDS = 64
+N_FOLDS = 32
 _BUSIEST = 300  # partners; a path through a larger hub says little and costs much
 
 

@@ -1,5 +1,6 @@
 """Fixed-length summaries of evolutionary profiles, and finding each protein's profile."""
 
+import os
 import re
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from rarewood.tables.header import some
 _SEGMENTS = 3
 
 
-def find_profiles(folder: str | Path, names: list[str]) -> np.ndarray:
+def find_profiles(folder: str | os.PathLike[str], names: list[str]) -> np.ndarray:
     """The path of each protein's profile: the file that has its name. A matrix is preferred."""
     if not Path(folder).is_dir():
         raise RarewoodError(f"{folder} is not a folder; --pssm names a folder of ID.pssm files")

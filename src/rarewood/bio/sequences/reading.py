@@ -62,7 +62,8 @@ def read_items(
     elif labelled is not False and (columns.label, columns.group, columns.weight) != (None,) * 3:
         raise RarewoodError("FASTA has no columns; name their table with --labels FILE or --pairs")
     elif labelled is not False:
-        items = files.labelled(items, options.labels, labelled, schema and schema.classes[0])
+        classes = None if schema is None else schema.classes[0]
+        items = files.labelled(items, options.labels, labelled, classes)
     if schema is not None and items.targets:
         if len(items.targets) != len(schema.targets):
             raise RarewoodError(f"the model needs the labels {some(schema.targets)}; use --labels")

@@ -13,7 +13,9 @@ from rarewood.jit import inlined, kernel
 # A sequence shorter than this is measured against this many letters of a longer one, so that a
 # few letters are not "identical" to everything that contains them.
 SHORTEST_FRAGMENT = 50
-BAND = 128  # diagonals on either side of the shared word
+# Diagonals on either side of the shared word. The band widens by the difference in length, so
+# that it holds a skipped exon.
+BAND, WIDEST_BAND = 128, 1024
 REACH = 48  # letters on either side of it, in the gapless extension
 TRIES = 4  # bands for one pair: the first shared word may lie in a repeat
 LONGEST_BOUNDED = 4096  # beyond this length the band is cheaper than the bound
@@ -74,27 +76,33 @@ def _common_length(places: np.ndarray, length: int, b: np.ndarray, state: np.nda
             carry = np.uint64((partial < old) | (total < partial))
             state[w] = total | (old & ~match)
         # A carry out of the top word is one more zero.
-        common += np.int64(carry)
+        common += carry != 0
     return common
+
+
+@inlined
+def _band(a: np.ndarray, b: np.ndarray) -> int:
+    return min(BAND + abs(len(a) - len(b)), WIDEST_BAND)
 
 
 @kernel
 def identical_letters(
     a: np.ndarray, b: np.ndarray, diagonal: int, scores: np.ndarray, gap_open: int, gap_extend: int
 ) -> int:
-    """Identical letters in the best local alignment within `BAND` of j - i = `diagonal`.
+    """Identical letters in the best local alignment in a band around j - i = `diagonal`.
 
     A cell holds its score in the high half and its count of identical letters in the low half,
     so one maximum carries both and no traceback is needed.
     """
     opening, extending = gap_open << 32, gap_extend << 32
-    row = np.zeros(2 * BAND + 2, np.int64)
-    gapped = np.zeros(2 * BAND + 2, np.int64)
+    band = _band(a, b)
+    row = np.zeros(2 * band + 2, np.int64)
+    gapped = np.zeros(2 * band + 2, np.int64)
     best = 0
-    for i in range(max(0, -diagonal - BAND), min(len(a), len(b) - diagonal + BAND)):
-        first = i + diagonal - BAND  # the j of the band's first cell
+    for i in range(max(0, -diagonal - band), min(len(a), len(b) - diagonal + band)):
+        first = i + diagonal - band  # the j of the band's first cell
         left = across = 0
-        for k in range(max(0, -first), min(2 * BAND + 1, len(b) - first)):
+        for k in range(max(0, -first), min(2 * band + 1, len(b) - first)):
             letter = b[first + k]
             down = max(row[k + 1] - opening, gapped[k + 1] - extending)
             across = max(left - opening, across - extending)
@@ -152,11 +160,14 @@ def link_similar(
                     continue
                 b = codes[starts[other] : starts[other + 1]]
                 span = max(min(len(a), len(b)), min(max(len(a), len(b)), SHORTEST_FRAGMENT))
+                needed = threshold * span + 1e-9
+                overlap = min(i, j) + min(len(a) - i, len(b) - j)
+                if min(overlap + _band(a, b), len(a), len(b)) <= needed:
+                    continue
                 unlikely = per_log_cell * (log_length[query] + log_length[other] + 4.0)
                 if _extend(a, i, b, j, scores, drop) < min(unlikely, per_letter * span):
                     continue
                 memo[other, 0], memo[other, 1], memo[other, 2] = query, TRIES, j - i
-                needed = threshold * span + 1e-9
                 if _root(parent, other) == root or (greedy and root != query):
                     continue
                 if bounded and _common_length(places, len(a), b, state) <= needed:

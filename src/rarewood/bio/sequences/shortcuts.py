@@ -9,7 +9,7 @@ _FOLDS = 10
 _FEWEST_ROWS = 100
 _MOST_CLASSES = 20
 _TELLING = 0.5  # of the way from chance to a perfect score
-_ORDER_GAIN = 0.02
+_ORDER_GAP = 0.1
 
 
 def shortcut_notes(items: Items) -> list[str]:
@@ -30,19 +30,36 @@ def shortcut_notes(items: Items) -> list[str]:
             for clue, score in scores.items()
             if score > telling
         ]
-    notes = []
-    by_name, by_place = _vote(items.members, y, fold), _vote(2 * items.members + [0, 1], y, fold)
-    if by_name > telling:
+    notes = _order_notes(items, y)
+    if (score := _vote(items.members, y, fold)) > telling:
         notes.append(
             f"A rule that only recognises the two sequences has a balanced accuracy of "
-            f"{by_name:.0%}, so the usual score says little about new ones."
-        )
-    if by_place > max(by_name + _ORDER_GAIN, telling):
-        notes.append(
-            f"The order within a pair gives away labels: a rule on who stands in which column "
-            f"reaches {by_place:.0%}. The model never sees the order."
+            f"{score:.0%}, so the usual score says little about new ones."
         )
     return notes
+
+
+def _order_notes(items: Items, y: np.ndarray) -> list[str]:
+    """Whether the classes differ in which of a pair's two sequences is written first."""
+    measures = {
+        "that is in more pairs": np.bincount(items.members.ravel()),
+        "that is longer": items.sequences.lengths,
+        "that comes earlier in the FASTA file": -np.arange(len(items.sequences)),
+    }
+    for words, measure in measures.items():
+        first, second = measure[items.members].T
+        sizes = np.bincount(y, first != second)
+        shares = np.bincount(y, first > second)[sizes > 0] / sizes[sizes > 0]
+        if len(shares) < 2:
+            continue
+        noise = 0.5 * np.sqrt(np.sum(1 / sizes[sizes > 0][[shares.argmin(), shares.argmax()]]))
+        if np.ptp(shares) > max(_ORDER_GAP, 4 * noise):
+            return [
+                f"The order within a pair gives away labels: the sequence {words} stands first in "
+                f"{shares.max():.0%} of one class and {shares.min():.0%} of another. The model "
+                "never sees the order."
+            ]
+    return []
 
 
 def _clues(items: Items) -> dict[str, np.ndarray]:

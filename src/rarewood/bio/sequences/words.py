@@ -21,12 +21,13 @@ def _count_words(
     for s in range(len(starts) - 1):
         run = 0  # known letters up to here
         for at in range(starts[s], starts[s + 1]):
-            run = 0 if codes[at] == unknown else run + 1
+            # Unsigned indices spare Numba's test for negative ones.
+            run = 0 if codes[np.uint64(at)] == unknown else run + 1
             if run > reach:
                 word = 0
                 for k in range(size):
-                    word = word * n_classes + classes[codes[at - reach + k * step]]
-                out[s, word] += 1
+                    word = word * n_classes + classes[codes[np.uint64(at - reach + k * step)]]
+                out[s, np.uint64(word)] += 1
 
 
 def count_words(
@@ -47,7 +48,7 @@ def count_words(
 def shares(counts: np.ndarray) -> np.ndarray:
     """Each row over its total, as float32. A sequence too short for any word gets zeros."""
     totals = np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    return counts.astype(np.float32) / totals.astype(np.float32)
+    return np.divide(counts, totals.astype(np.float32), dtype=np.float32)
 
 
 def amino_classes(groups: tuple[str, ...]) -> np.ndarray:
