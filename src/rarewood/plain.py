@@ -1,7 +1,8 @@
 """Fitted objects as plain data: what a model file may hold, and how it is checked."""
 
 import dataclasses
-from typing import Any, ClassVar
+from types import UnionType
+from typing import Any, ClassVar, get_args, get_origin
 
 import numpy as np
 
@@ -74,9 +75,27 @@ def unpack(value: Any) -> Any:
     try:
         fields = {name: unpack(item) for name, item in value.items() if name != "$kind"}
         built = Plain.kinds[value["$kind"]](**fields)
+        for field in dataclasses.fields(built):  # type: ignore[arg-type]
+            fits = _has_type(getattr(built, field.name), field.type)
+            require(fits, f"{field.name} of {built.kind} has the wrong type")
         built.check()
     except RarewoodError:
         raise
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise RarewoodError(f"the model is damaged: bad {value.get('$kind')!r} entry") from error
     return built
+
+
+def _has_type(value: Any, annotation: Any) -> bool:
+    """Checks classes, unions and tuples of them; any other annotation passes."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is UnionType:
+        return any(_has_type(value, part) for part in parts)
+    if origin is tuple:
+        return isinstance(value, tuple) and (
+            ... not in parts or all(_has_type(item, parts[0]) for item in value)
+        )
+    kind = origin or annotation
+    if kind is Any or not isinstance(kind, type):
+        return True
+    return isinstance(value, int | float if kind is float else kind)

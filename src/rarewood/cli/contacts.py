@@ -1,7 +1,7 @@
 """`rarewood contacts`: protein contact maps from sequence profiles."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -183,26 +183,21 @@ def evaluate(
     check_report(report, model_path, chains)
     with started(running) as job:
         result = evaluate_contacts(model_path, choosing.proteins(chains), job, states)
-    show_result(result, as_json, report)
-    if not as_json:
-        show(_precision_lines(result.as_json()))
+    show_result(replace(result, tables=_precision_table(result.as_json())), as_json, report)
 
 
-def _precision_lines(figures: dict[str, Any]) -> Iterator[str]:
+def _precision_table(figures: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     from rarewood.bio.proteins.precision import DIVISORS, RANGES
-    from rarewood.report.text import columns, number
+    from rarewood.report.text import number
 
-    yield ""
-    yield f"Precision of each chain's likeliest pairs, mean of {figures['n_chains']:,} chain(s):"
+    titles = dict(zip(DIVISORS, ("Top L", "Top L/2", "Top L/5"), strict=True))
     rows = [
-        (
-            span.capitalize(),
-            f"{low}+" if span == "long" else f"{low}-{high}",
-            *(number(figures[f"{span}_{top}"]) for top in DIVISORS),
-        )
+        {"Range": span.capitalize(), "Separation": f"{low}+" if span == "long" else f"{low}-{high}"}
+        | {title: number(figures[f"{span}_{top}"]) for top, title in titles.items()}
         for span, (low, high) in RANGES.items()
     ]
-    yield from columns([("Range", "Separation", "Top L", "Top L/2", "Top L/5"), *rows])
+    n_chains = figures["n_chains"]
+    return {f"Precision of each chain's likeliest pairs, mean of {n_chains:,} chain(s)": rows}
 
 
 def _notes(notes: Iterable[str]) -> None:

@@ -69,6 +69,7 @@ class Reading:
         bool | None,
         Option("--has-header/--no-header", help="Whether the first row names the columns."),
     ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook.")] = None
     labels: Annotated[
         str | None,
         Option(metavar="FILE", help="For FASTA: a table of ids and labels, 'headers' or 'files'."),
@@ -140,6 +141,12 @@ class Learning:
     seed: Seed = 0
     trees: Annotated[int | None, Option(metavar="N", help="For rosefw and forest.")] = None
     partitions: Annotated[int | None, Option(metavar="N", help="For rosefw and forest.")] = None
+    members: Annotated[
+        str | None, Option(metavar="LIST", help="For pths: try only these, such as 'logistic,knn'.")
+    ] = None
+    bag_size: Annotated[
+        str | None, Option(metavar="SIZE", help="For pths: the memory that one member trains in.")
+    ] = None
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="Any parameter of the Python class."),
@@ -155,6 +162,8 @@ class Learning:
             "random_state": self.seed,
             "n_estimators": self.trees,
             "n_partitions": self.partitions,
+            "members": self.members and [name.strip() for name in self.members.split(",")],
+            "bag_size": self.bag_size,
         }
         given = {name: value for name, value in named.items() if value is not None}
         return make_estimator(

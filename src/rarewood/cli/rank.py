@@ -8,6 +8,7 @@ from typer import Option
 from rarewood.cli.options import (
     AsJson,
     DataPaths,
+    Encoding,
     Reading,
     Report,
     Running,
@@ -25,6 +26,7 @@ _MOST_SHOWN = 30
 def rank(
     data: DataPaths,
     reading: Reading,
+    encoding: Encoding,
     running: Running,
     output: Annotated[
         Path | None,
@@ -68,13 +70,13 @@ def rank(
     given |= {"random_state": seed, **dict(map(_setting, settings or ()))}
     selector = make_selector(method, paper, **given)
     with started(running) as job:
-        ranking = rank(reading.data(data), selector, job, output, reduced)
+        ranking = rank(reading.data(data, encoding), selector, job, output, reduced)
     if report:
-        from rarewood.report.page import write_ranking
+        from rarewood.report.page import ranking_page
 
         names, weights = ranking.schema.names, ranking.selection.weights
         title = f"Features ranked by {method.upper()}"
-        write_ranking(title, names, weights, ranking.chosen, ranking.facts, report)
+        ranking_page(title, names, weights, ranking.chosen, ranking.facts).save(report)
     if as_json:
         show_json(ranking.as_json())
     elif piped:

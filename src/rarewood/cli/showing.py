@@ -97,9 +97,9 @@ def show_result(result: Any, as_json: bool, report: Path | None = None) -> None:
     from rarewood.report.text import result_lines
 
     if report:
-        from rarewood.report.page import write_page
+        from rarewood.report.page import result_page
 
-        write_page(result, report)
+        result_page(result).save(report)
     if as_json:
         show_json(result.as_json())
     else:

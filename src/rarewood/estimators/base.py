@@ -230,6 +230,14 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
         ]
         return labels[0] if len(labels) == 1 else np.column_stack(labels)
 
+    def report(self) -> Any:
+        """The model's report: a notebook shows it, and its `save(path)` writes the page."""
+        from rarewood.report.page import result_page
+        from rarewood.report.results import Result
+
+        check_is_fitted(self, "model_")
+        return result_page(Result.of_model(self.model_))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `rarewood.load` and the command line read."""
         check_is_fitted(self, "model_")

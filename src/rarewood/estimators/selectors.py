@@ -32,7 +32,7 @@ class RarewoodSelector(SelectorMixin, RarewoodEstimator):
         raise NotImplementedError
 
     def check_settings(self) -> tuple[Ranker, Subset]:
-        return self.ranker(), Subset(self.n_features, self.min_weight)
+        return self.ranker(), Subset(self.n_features, self.min_weight, frugal=True)
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Rank the features and choose those to keep.
@@ -67,6 +67,15 @@ class RarewoodSelector(SelectorMixin, RarewoodEstimator):
                 "ranking features needs two"
             )
         return select(view, *self.check_settings(), runner, varied)
+
+    def report(self) -> Any:
+        """The ranking's report: a notebook shows it, and its `save(path)` writes the page."""
+        from rarewood.report.page import ranking_page
+
+        check_is_fitted(self, "support_")
+        facts = [f"Kept {self.n_features_:,} of {self.n_features_in_:,} features"]
+        title = f"Features ranked by {type(self).__name__}"
+        return ranking_page(title, self.schema_.names, self.weights_, self.support_, facts)
 
     def transform(self, X: Any) -> Any:
         """The chosen columns, in their original order and with their original types.
@@ -135,7 +144,8 @@ class DEFWSelector(RarewoodSelector):
     ----------
     n_features : int or "auto"
         How many to keep, at most. "auto" ranks again without some groups, tries several sizes on
-        them with a small forest, and may keep every feature.
+        them with a small forest, and takes the smallest that is as good as the best. That may be
+        every feature.
     min_weight : float or None
         Keep only features with a higher weight. With "auto", this takes the place of validation.
     fitness : {"fast", "literal"}

@@ -47,6 +47,7 @@ class Bags:
     widths: np.ndarray  # the share of each class in one tree's window
     weights: np.ndarray  # of each class's rows
     roving: np.ndarray  # bool: classes that are undersampled afresh for each tree
+    skipped: np.ndarray  # the share of each class that the bootstrap misses within drawn groups
 
     @classmethod
     def plan(cls, settings: ForestSettings, counts: np.ndarray, n_features: int) -> "Bags":
@@ -57,8 +58,15 @@ class Bags:
 
         def bags(n_partitions: int) -> "Bags":
             each = drawn * copies / n_partitions
-            weights = np.maximum(each, 1) * costs * kept / drawn
-            return cls(settings.n_trees, n_partitions, np.minimum(each, 1), weights, drawn < 1)
+            # A bootstrap of the oversampled table seldom misses a row that has many copies, and
+            # misses 37% of the others. Within the drawn groups, those proportions are kept.
+            hit = -np.expm1(-(np.maximum(each, 1) ** (settings.sampling == "over")))
+            hit /= hit[counts > 0].max()
+            weights = np.maximum(each, 1) * costs * kept / drawn / hit
+            widths = np.minimum(each, 1)
+            return cls(
+                settings.n_trees, n_partitions, widths, weights, drawn < 1, (1 - hit).clip(0)
+            )
 
         most = max(1, min(settings.n_trees, int((counts * kept).max()) // _FEWEST_ROWS))
         if settings.n_partitions != "auto":
@@ -73,7 +81,7 @@ class Bags:
     @property
     def boost(self) -> np.ndarray:
         """By how much each class's frequency is multiplied in a bag."""
-        return self.widths * self.weights
+        return self.widths * self.weights * (1 - self.skipped)
 
     def trees_of(self, partition: int) -> range:
         n, total = self.n_partitions, self.n_trees
@@ -123,7 +131,7 @@ def out_of_bag(groups: np.ndarray, salts: np.ndarray) -> np.ndarray:
 
 
 @bare_inlined
-def draw_bag(pool, starts, widths, salt, chosen, bag):  # type: ignore[no-untyped-def]
+def draw_bag(pool, starts, widths, skipped, salt, chosen, bag):  # type: ignore[no-untyped-def]
     """Fill `bag` from a pool sorted by class. Returns its size and the salt that drew it.
 
     A bootstrap that leaves fewer than two classes, as one of very few groups may, is drawn again.
@@ -136,18 +144,14 @@ def draw_bag(pool, starts, widths, salt, chosen, bag):  # type: ignore[no-untype
         for label in range(len(starts)):
             start, width, before = np.uint32(starts[label]), u(widths[label]), n
             first, last = pool.class_starts[label], pool.class_starts[label + 1]
-            if width < u(KEYS):
-                seen = n
-                for i in range(first, last):
-                    chosen[seen] = i
-                    seen += u(np.uint32(pool.keys[u(i)] - start) < width)
-                for k in range(before, seen):
-                    chosen[n] = i = chosen[u(k)]
-                    n += u(in_bag(pool.groups[u(i)], salt))
-            else:
-                for i in range(first, last):
-                    chosen[n] = i
-                    n += u(in_bag(pool.groups[u(i)], salt))
+            for i in range(first, last):
+                chosen[n] = i
+                n += u(np.uint32(pool.keys[u(i)] - start) < width)
+            in_window, n, least = n, before, u(skipped[label] * 2.0**32)
+            for k in range(before, in_window):
+                chosen[n] = row = chosen[u(k)]
+                lucky = (pool.contents[row] ^ salt) * GOLDEN >> u(16) & u(KEYS - 1) >= least
+                n += u(in_bag(pool.groups[row], salt) & lucky)
             n_classes += n > before
         if n_classes > 1 or (n and attempt > 7):
             break

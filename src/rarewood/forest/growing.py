@@ -144,8 +144,8 @@ def _grow_some(
     while done < len(trees):
         out.used[:] = 0
         n_grown = grow_trees(
-            bins, pool, windows.starts[done:], windows.widths, columns, limits, work, out,
-            salts[done:], roots[done:], importances,
+            bins, pool, windows.starts[done:], windows.widths, bags.skipped, columns, limits,
+            work, out, salts[done:], roots[done:], importances,
         )  # fmt: skip
         n_splits, n_sets, n_leaves = out.used
         splits = out.words[: 4 * n_splits].copy().view(SPLIT)

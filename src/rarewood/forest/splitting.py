@@ -17,7 +17,7 @@ u = np.uint64
 SLOTS = 32  # features tallied in one pass over the rows
 PLANE = u(SLOTS * 256 + 16)  # the 16 keeps the classes' planes out of each other's cache sets
 AHEAD = u(12)  # rows between asking for a cell and using it
-THIN_RATIO, THIN_FLOOR, THIN_CEILING = u(4), u(256), u(4096)
+THIN_RATIO, THIN_FLOOR, THIN_CEILING = u(6), u(256), u(4096)
 
 
 @bare_inlined

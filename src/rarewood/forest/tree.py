@@ -123,7 +123,9 @@ class Grown(NamedTuple):
 
 
 @bare_kernel
-def grow_trees(bins, pool, starts, widths, features, limits, work, out, salts, roots, importances):
+def grow_trees(
+    bins, pool, starts, widths, skipped, features, limits, work, out, salts, roots, importances
+):
     """Grow a tree for each row of `starts`, while `out` has room. Returns how many were grown.
 
     Each of `salts` is replaced by the salt that drew its tree's bag.
@@ -131,7 +133,9 @@ def grow_trees(bins, pool, starts, widths, features, limits, work, out, salts, r
     for tree in range(len(starts)):
         if max(out.used[0], out.used[2]) + len(work.bag) > len(out.rules):
             return tree
-        n, salts[tree] = draw_bag(pool, starts[tree], widths, salts[tree], work.chosen, work.bag)
+        n, salts[tree] = draw_bag(
+            pool, starts[tree], widths, skipped, salts[tree], work.chosen, work.bag
+        )
         roots[tree] = _grow(bins, n, salts[tree], features, limits, work, out)
         total = 0.0
         for gain in work.gains:

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import pkgutil
+import tokenize
 import zipfile
 import zlib
 from pathlib import Path
@@ -67,7 +68,7 @@ def read_model(path: str | os.PathLike[str]) -> Model:
             raise RarewoodError(f"{path}: {error}") from None
         except (
             zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError,
-            SyntaxError, TypeError, ValueError,
+            SyntaxError, tokenize.TokenError, TypeError, ValueError,
         ) as error:  # fmt: skip
             raise RarewoodError(f"{path} is not a whole Rarewood model file ({error})") from None
     return model

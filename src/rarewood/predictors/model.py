@@ -26,12 +26,6 @@ class Head(Plain, kind="head"):
     def probabilities(self, X: Matrix) -> np.ndarray:
         return self.decision.calibration.probabilities(self.scorer.scores(X))
 
-    def check(self) -> None:
-        require(isinstance(self.scorer, Scorer), "no scorer")
-        require(isinstance(self.decision, Decision), "no decision rule")
-        require(isinstance(self.validation, dict) and isinstance(self.details, dict), "bad notes")
-        require(all(isinstance(curve, Curve) for curve in self.curves), "bad curves")
-
 
 @dataclass(frozen=True)
 class Constant(Scorer, kind="constant"):
@@ -60,9 +54,8 @@ class Training(Plain, kind="training"):
         return np.searchsorted(self.hashes, hashes) < np.searchsorted(self.hashes, hashes, "right")
 
     def check(self) -> None:
-        require(isinstance(self.summary, dict), "bad training summary")
         require_array(self.hashes, "row hashes", np.uint64, None)
-        require(type(self.hash_limit) is int and 0 < self.hash_limit < 1 << 64, "bad hash limit")
+        require(0 < self.hash_limit < 1 << 64, "bad hash limit")
 
 
 @dataclass(frozen=True)
@@ -80,15 +73,11 @@ class Model(Plain, kind="model"):
         return np.mean(found, axis=0) if found else None
 
     def check(self) -> None:
-        require(isinstance(self.method, str) and isinstance(self.parameters, dict), "bad method")
-        require(isinstance(self.schema, Schema), "no schema")
-        require(isinstance(self.training, Training), "no training summary")
-        require(self.encoder is None or isinstance(self.encoder, dict), "bad encoder")
         require(len(self.heads) == len(self.schema.targets) > 0, "heads and labels disagree")
         n_features = len(self.schema.names)
         require_array(self.training.typical, "typical values", np.float32, n_features)
         for head, classes in zip(self.heads, self.schema.classes, strict=True):
-            require(isinstance(head, Head), "bad head")
+            require(all(isinstance(label, str | int | float) for label in classes), "bad labels")
             head.scorer.check_shape(n_features, len(classes))
             require(len(head.decision.calibration.offsets) == len(classes), "bad calibration")
             if head.importances is not None:

@@ -57,6 +57,7 @@ class Result:
     summary: dict[str, Any]  # of the rows that were read, as `Training.summary`
     importances: np.ndarray | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # further keys of the JSON
+    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # to show, by heading
 
     @classmethod
     def of_model(cls, model: Model) -> "Result":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rarewood.errors import printable
-from rarewood.report.results import GLOSSARY, Judged, Result
+from rarewood.report.results import GLOSSARY, Result
 
 _MOST_LISTED = 30
 
@@ -31,15 +31,17 @@ def interval(figures: dict[str, Any], name: str) -> str:
 def result_lines(result: Result) -> Iterator[str]:
     yield from map(printable, what_was_read(result))
     for label in result.labels[:1] if len(result.labels) == 1 else ():
-        yield from _details(label.details)
+        yield from map(printable, how_it_was_built(label.details))
     if result.importances is not None and result.importances.any():
         strongest = np.argsort(-result.importances, kind="stable")[:5]
         shown = (f"{result.schema.names[j]} ({result.importances[j]:.2f})" for j in strongest)
         yield printable(f"Strongest features: {', '.join(shown)}")
-    yield ""
     if len(result.labels) > 1:
+        yield ""
         yield from _multi_label(result)
     else:
+        yield from _leaderboard(result.labels[0].details)
+        yield ""
         yield from figure_lines(result.labels[0].figures, f"{result.title}, {result.scheme}")
         if result.labels[0].threshold is not None:
             yield f"Threshold: {result.labels[0].threshold:.4g}"
@@ -49,6 +51,8 @@ def result_lines(result: Result) -> Iterator[str]:
                 yield f"No score on {unseen['scheme']}: {unseen['reason']}"
             else:
                 yield from figure_lines(unseen, f"On {unseen['n_rows']:,} {unseen['scheme']}")
+    for heading, rows in result.tables.items():
+        yield from ("", f"{heading}:", *_titled(rows))
 
 
 def figure_lines(figures: dict[str, Any], title: str) -> Iterator[str]:
@@ -95,24 +99,64 @@ def _listed(items: Sequence[str]) -> str:
     return ", ".join(items[:_MOST_LISTED]) + rest
 
 
-def _details(details: dict[str, Any]) -> Iterator[str]:
+def how_it_was_built(details: dict[str, Any]) -> Iterator[str]:
+    if selection := details.get("selection"):
+        yield f"DEFW kept {len(selection['features']):,} features"
     if "n_trees" in details:
         yield f"Forest: {details['n_trees']:,} trees on {details['n_partitions']:,} partition(s)"
 
 
+def member_rows(details: dict[str, Any]) -> list[dict[str, Any]]:
+    """The leaderboard's cells, by column title. Members left out for one reason share a row."""
+    rows: list[dict[str, Any]] = []
+    unused: dict[str, list[str]] = {}
+    for entry in details.get("leaderboard", ()):
+        if entry["reason"].startswith("not run") and "class" not in entry:
+            unused.setdefault(entry["reason"], []).append(entry["member"])
+            continue
+        rows.append(
+            ({"Class": entry["class"]} if "class" in entry else {})
+            | {
+                "Member": entry["member"],
+                "Score": number(entry["score"]),
+                "Cluster": entry["cluster"] or "-",
+                "Diversity": number(entry["diversity"]),
+                "Weight": f"{entry['weight']:.2f}" if entry["kept"] else "-",
+                "Outcome": entry["reason"],
+            }
+        )
+    blank = dict.fromkeys(rows[0] if rows else (), "")
+    return rows + [
+        blank | {"Member": f"({len(names)} more)", "Outcome": f"{reason} ({', '.join(names)})"}
+        for reason, names in unused.items()
+    ]
+
+
+def _leaderboard(details: dict[str, Any]) -> Iterator[str]:
+    if rows := member_rows(details):
+        yield ""
+        yield f"Members, by held-out {details['metric']} at each one's own best threshold:"
+        yield from _titled(rows)
+
+
+def label_rows(result: Result) -> list[dict[str, Any]]:
+    """The cells of a multi-label result, by column title."""
+
+    def row(name: str, figures: dict[str, Any]) -> dict[str, Any]:
+        shown = {GLOSSARY[key][0]: number(figures.get(key)) for key in ("tpr_tnr", "auc", "f1")}
+        return {"Label": name, "Positives": figures.get("n_positives", "")} | shown
+
+    return [*(row(each.label, each.figures) for each in result.labels), row("Mean", result.overall)]
+
+
 def _multi_label(result: Result) -> Iterator[str]:
-    names = ("tpr_tnr", "auc", "f1")
     yield printable(f"{result.title}, {result.scheme}:")
+    yield from _titled(label_rows(result))
+    yield f"Micro-F1: {result.overall['micro_f1']:.3f}"
 
-    def row(label: Judged) -> tuple[Any, ...]:
-        figures = label.figures
-        return label.label, figures.get("n_positives", 0), *(number(figures.get(n)) for n in names)
 
-    overall = result.overall
-    header = ("Label", "Positives", *(GLOSSARY[name][0] for name in names))
-    mean = ("Mean", "", *(number(overall[name]) for name in names))
-    yield from columns([header, *map(row, result.labels), mean])
-    yield f"Micro-F1: {overall['micro_f1']:.3f}"
+def _titled(rows: list[dict[str, Any]]) -> Iterator[str]:
+    return columns([list(rows[0]), *(list(row.values()) for row in rows)])
 
 
 def table_lines(description: dict[str, Any]) -> Iterator[str]:

@@ -8,11 +8,11 @@ from rarewood.jit import kernel
 from rarewood.jobs.runner import Runner
 from rarewood.tables.batch import Matrix
 
-MISSING_BIN = 0
-MAX_EDGES = 254
+MAX_BINS = 256
+_INNER_EDGES = MAX_BINS - 4  # beside the bins of missing values and of those outside the sample
 
 # Quantiles that crowd toward both ends: a rare class often lives in a tail.
-_QUANTILES = (1 - np.cos(np.pi * np.arange(1, MAX_EDGES + 1) / (MAX_EDGES + 1))) / 2
+_QUANTILES = (1 - np.cos(np.pi * np.arange(1, _INNER_EDGES + 1) / (_INNER_EDGES + 1))) / 2
 _LARGEST = float(np.finfo(np.float32).max)
 _TILE = 64
 _CELLS_A_TASK = 1 << 19
@@ -22,7 +22,7 @@ _CELLS_A_TASK = 1 << 19
 class Binning:
     """Bin b > 0 of feature j holds the values up to `edges[starts[j] + b]` and above the last.
 
-    A nominal level with code c has bin c + 1.
+    Bin 0 holds the missing values, and a nominal level with code c has bin c + 1.
     """
 
     starts: np.ndarray  # int64 (n_features + 1,)
@@ -78,7 +78,7 @@ def _fit_columns(columns: Matrix, n_levels: np.ndarray) -> tuple[np.ndarray, ...
     np.clip(ordered, -_LARGEST, _LARGEST, out=ordered)
     ordered.sort(axis=1)
     n_bins = np.empty(len(ordered), np.int64)
-    edges, centres = np.empty((2, len(ordered) * (MAX_EDGES + 2)), np.float32)
+    edges, centres = np.empty((2, len(ordered) * MAX_BINS), np.float32)
     typical, coincidence = np.empty(len(ordered), np.float32), np.empty(len(ordered))
     _cut(ordered, n_levels, _QUANTILES, n_bins, edges, centres, typical, coincidence)
     used = n_bins.sum()
@@ -126,6 +126,15 @@ def _cut(
                 edges[at], centres[at] = level + 0.5, level
                 at += 1
         else:
+            # Values beyond the sample's range get bins of their own: a feature that is set in only
+            # a few rows of a long table may be just what marks the rare class.
+            low, high = (values[0], values[n - 1]) if n else (np.float32(0), np.float32(0))
+            guarded = max(-low, high) < 1e37
+            stride = (high - low) / n_distinct if n_distinct > 1 else 1.0
+            stride = max(stride, 1e-6 * max(-low, high), 1e-37)
+            if guarded:
+                edges[at], centres[at] = np.nextafter(low, np.float32(-np.inf)), low - stride
+                at += 1
             seen = cuts = begin = 0
             for k in range(1, n_distinct):
                 seen += min(ends[k] - ends[k - 1], cap)
@@ -137,8 +146,11 @@ def _cut(
                     edges[at] = middle if middle < above else below
                     centres[at] = values[(begin + ends[k] - 1) // 2]
                     at, cuts, begin = at + 1, cuts + 1, ends[k]
-            centres[at] = values[(begin + n - 1) // 2] if n else 0
+            edges[at], centres[at] = high, values[(begin + n - 1) // 2] if n else 0
             at += 1
+            if guarded:
+                centres[at] = high + stride
+                at += 1
         edges[at - 1] = np.inf
         n_bins[j] = at - first
 

@@ -26,6 +26,7 @@ _SAMPLE_CELLS = 1 << 23
 _SAMPLE_ROWS = (2048, 1 << 16)
 _SLAB_BYTES = 10 * BATCH_CELLS  # to read one slab and work on it
 _ROW_BYTES = 40  # of facts
+_MEMORY_SHARE = 1 / 3
 _BLOCK_BYTES = 32_000_000
 
 
@@ -46,9 +47,7 @@ class _Ingest:
         self.streamed = not all(hasattr(part, "tally") for part in table.parts)
         self.row_bytes = self.n_features + _ROW_BYTES + 2 * len(table.layout.targets)
         self.store_bytes = table.n_cells // self.n_features * self.row_bytes
-        # Read at once, whatever the budget says: asking costs more than a small table does.
-        small = table.n_cells < 1 << 18 and not self.streamed
-        self.allowance = 0 if not runner.shares_memory else 1 << 27 if small else runner.room // 3
+        self.allowance = int(runner.room * _MEMORY_SHARE) if runner.shares_memory else 0
         self.name = ""
         if runner.resumable:
             self.name = fingerprint(stamps(table.files), table.layout, table.parts, seed, related)

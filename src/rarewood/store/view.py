@@ -129,7 +129,7 @@ class Rows:
         raw, sparse = self.store.raw, sparse and self.store.sparse
         if raw is not None:
             raw = pickle.loads(raw.read_bytes()) if isinstance(raw, Path) else raw
-            X = raw[self.number] if self.features is None else raw[self.number][:, self.features]
+            X = raw[self.number if self.features is None else np.ix_(self.number, self.features)]
             return X if sparse else np.ascontiguousarray(X.toarray() if self.store.sparse else X)
         if not sparse:
             return self.store.plan.binning.decode(self.bins, self.positions, self.features)

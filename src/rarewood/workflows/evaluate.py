@@ -42,7 +42,8 @@ def evaluate_scored(
     n_read = n_used = n_known = 0
     for scored in batches:
         each(scored)
-        assert scored.y is not None and scored.hashes is not None
+        if scored.y is None or scored.hashes is None:
+            raise RarewoodError("the rows have no labels to compare with")
         weights = np.ones(len(scored)) if scored.weights is None else scored.weights
         # Rows are resampled by group; without groups, a repeated row is no further evidence.
         groups = scored.hashes if scored.groups is None else scored.groups

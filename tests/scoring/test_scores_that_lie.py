@@ -1,0 +1,108 @@
+"""Ways in which scores come out too good, each with the result that is right."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import noise, signal, view_of
+
+import rarewood as package
+from rarewood import ForestClassifier
+from rarewood.scoring.decide import best_threshold, sweep
+from rarewood.scoring.folds import Folds
+
+CLASSIFIERS = ["ForestClassifier", "ROSEFWClassifier", "PTHSClassifier"]
+
+
+def near_copies(seed, spread):
+    rng = np.random.default_rng(seed)
+    group = np.repeat(np.arange(40), 20)
+    X = rng.normal(size=(40, 5))[group] + spread * rng.normal(size=(800, 5))
+    return X, (rng.permutation(40) < 15)[group], group
+
+
+@pytest.mark.parametrize("sampling", ["over", "under", "mixed", "cost", "none"])
+def test_noise_scores_chance_out_of_bag_on_every_row_at_its_real_frequency(sampling):
+    aucs = []
+    for seed in range(8):
+        forest = ForestClassifier(100, sampling=sampling, random_state=seed).fit(*noise(seed))
+        assert (forest.validation_["n_rows"], forest.validation_["n_positives"]) == (1000, 20)
+        assert forest.predict_proba(noise(99)[0])[:, 1].mean() == pytest.approx(0.02, abs=0.006)
+        aucs.append(forest.validation_["auc"])
+    assert np.mean(aucs) == pytest.approx(0.5, abs=0.08)
+
+
+def test_rows_that_the_user_oversampled_share_their_bag():
+    X, y = noise()
+    copies = np.repeat(np.arange(1000), 1 + 48 * y)
+    assert ForestClassifier(random_state=0).fit(X[copies], y[copies]).validation_["auc"] < 0.7
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_groups_of_near_copies_score_chance(name):
+    aucs = []
+    for seed in range(3):
+        X, y, group = near_copies(seed, 0.01)
+        model = getattr(package, name)(random_state=seed).fit(X, y, groups=group)
+        aucs.append(model.validation_["auc"])
+    assert np.mean(aucs) < 0.68
+
+
+def test_near_copies_do_flatter_without_their_groups():
+    X, y, _ = near_copies(0, 0.01)
+    assert ForestClassifier(random_state=0).fit(X, y).validation_["auc"] > 0.99
+
+
+def test_selecting_among_noise_scores_chance_in_cv_and_in_validation(rarewood):
+    X, y = noise(0, 100, 3000, 40)
+    pd.DataFrame(X).add_prefix("f").assign(label=y).to_parquet("noise.parquet")
+    selecting = ["noise.parquet", "--method", "rosefw", "--set", "n_features=20", "--json"]
+    assert rarewood("train", *selecting, "-o", "m.rw")["auc"] < 0.68
+    assert rarewood("cv", *selecting, "--folds", 3)["auc"] < 0.68
+
+
+def test_the_threshold_sweep_is_exact():
+    probability = np.array([0.001] * 50 + [0.002] * 5 + [0.9])
+    curve = sweep(probability, probability > 0.001, np.ones(56))
+    assert 0.001 < best_threshold(curve, "tpr_tnr") < 0.002
+
+
+def test_a_repeated_row_has_one_fold_unless_groups_say_otherwise():
+    X, y = (np.concatenate([a, a]) for a in signal(n_rows=300))
+    for groups, together in ((None, True), (np.arange(600), False)):
+        view = view_of(X, y, groups=groups)
+        folds = Folds.of(view, 5).assign(view.sample(600).group)
+        assert (folds[:300] == folds[300:]).all() == together
+
+
+def test_conflicting_labels_are_reported_and_random_splits_flatter(rarewood):
+    X, y, _ = near_copies(0, 0)
+    y[0] = ~y[0]
+    pd.DataFrame(X).add_prefix("f").assign(label=y).to_csv("copies.csv", index=False)
+    honest = rarewood("cv", "copies.csv", "--method", "forest", "--json")
+    assert (honest["data"]["repeated_rows"], honest["data"]["conflicting_rows"]) == (760, 20)
+    assert honest["auc"] < 0.75
+    assert (
+        rarewood("cv", "copies.csv", "--method", "forest", "--split", "random", "--json")["auc"]
+        > 0.99
+    )
+    assert "20 rows have the same features but conflicting" in rarewood(
+        "train", "copies.csv", "--method", "forest", "-o", "m.rw"
+    )
+
+
+def test_rows_that_must_repeat_are_not_taken_for_copies():
+    X = np.random.default_rng(0).integers(0, 2, (400, 2))
+    y = X[:, 0] ^ X[:, 1]
+    forest = ForestClassifier(random_state=0).fit(X, y)
+    assert forest.validation_["accuracy"] == 1
+    assert (forest.predict(X) == y).all()
+
+
+def test_validation_foretells_the_test_score_and_probabilities_are_calibrated():
+    forest = ForestClassifier(random_state=0).fit(*signal(0, 8000))
+    X, y = signal(1, 30_000)
+    predicted, p = forest.predict(X), forest.predict_proba(X)[:, 1]
+    tested = predicted[y == 1].mean() * (1 - predicted[y == 0].mean())
+    assert forest.validation_["tpr_tnr"] == pytest.approx(tested, abs=0.04)
+    for own in (p < 0.03, (p > 0.1) & (p < 0.3), p > 0.5):
+        assert y[own].mean() == pytest.approx(p[own].mean(), rel=0.3)
