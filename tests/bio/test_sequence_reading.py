@@ -124,6 +124,17 @@ def test_labels_from_the_names_of_files(tmp_path):
     assert read_sequences(named).labels().tolist() == [1, 0, 0]
 
 
+def test_numbered_isoforms_in_class_files_are_names(tmp_path):
+    paths = [write_fasta(tmp_path / f"{c}.fa", ["MK", "MW"], [f"{c}|1", f"{c}|2"]) for c in "ab"]
+    items = read_sequences(paths)
+    assert (items.ids(), items.labels().tolist()) == (["a|1", "a|2", "b|1", "b|2"], list("aabb"))
+
+
+def test_a_header_may_share_its_words_with_the_sequences(saved):
+    items = read_sequences(saved(CLEAN), pairs=saved("a,b,label\na,c,1\nb,c,0\n", "pairs.csv"))
+    assert items.ids() == ["a c", "b c"]
+
+
 def test_a_test_file_finds_its_class_by_name():
     classes = ("train_negative", "train_positive")
     assert class_of_file("test_pos", classes, "") == "train_positive"

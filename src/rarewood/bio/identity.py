@@ -70,7 +70,8 @@ def _search(sequences: Sequences, threshold: float, greedy: bool, parent: np.nda
         class_of = {letter: k for k, members in enumerate(_CLASSES) for letter in members}
         classes = np.array([class_of[letter] for letter in sequences.letters])
     size, depth = _word_size(sequences, threshold)
-    bits = max(8, len(codes).bit_length())
+    # About a bucket for each letter, or two for each possible word if those are fewer.
+    bits = min(len(codes).bit_length() + 1, int((classes.max() + 1) ** size).bit_length() + 1, 28)
     words = np.full(len(codes), -1, np.int32)
     hash_words(codes, starts, classes, size, bits, words)
     counts = np.bincount(words[words >= 0], minlength=1 << bits)

@@ -80,9 +80,11 @@ class Sequences:
                 f"{np.count_nonzero(lengths > known.lengths):,} sequences, are not counted."
             )
         if self.alphabet == "protein":
-            others = np.flatnonzero(~np.isin(self.codes, [*map(self.letters.index, "ACGTN"), 20]))
-            n_others = np.diff(np.searchsorted(others, self.starts))
-            odd, like = (n_others == 0) & (known.lengths >= 20), "nucleotides"
+            bases = bytes(map(self.letters.index, "ACGTN"))
+            odd = np.array(
+                [len(codes) >= 20 and not codes.tobytes().strip(bases) for codes in known]
+            )
+            like = "nucleotides"
         else:
             odd, like = 2 * known.lengths < lengths, "proteins, or are mostly gaps"
         if odd.any():

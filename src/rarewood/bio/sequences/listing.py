@@ -139,10 +139,12 @@ def _parquet_rows(path: str) -> _Rows:
 
 
 def _has_header(rows: _Rows, known: Mapping[str, int]) -> bool:
-    """A header names no sequence, and its last cell is no label of the rows below."""
+    """A header ends in no label of the rows below, and names a label column or no sequence."""
     first = [cell for cell in rows[0][1] if cell]
     last = len(rows[0][1]) - 1 - rows[0][1][::-1].index(first[-1])
     recurs = any(row[last : last + 1] == first[-1:] for _, row in rows[1:])
+    if folded(first[-1]) in _LABEL_NAMES and first[-1] not in known:
+        return not recurs
     return not recurs and not any(cell in known for cell in first)
 
 

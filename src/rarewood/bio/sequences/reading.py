@@ -50,8 +50,8 @@ def read_items(
     }
     records = [record for path in given for record in read_fasta(path)]
     headers = [split_header(record, options.labels == "headers") for record in records]
-    # A few headers that look labelled, among many that do not, are an accident of naming.
-    if options.labels != "headers" and not _mostly_labelled(headers):
+    labels_elsewhere = labelled is False or len(given) > 1 or options.labels or options.pairs
+    if options.labels != "headers" and _only_names(records, headers, bool(labels_elsewhere)):
         headers = [Header(record.id) for record in records]
     files = _Files(given, records, headers).part(options.part)
     items = files.items(options.alphabet)
@@ -73,8 +73,16 @@ def read_items(
     return items
 
 
-def _mostly_labelled(headers: list[Header]) -> bool:
-    return 2 * sum(header.label is not None for header in headers) >= len(headers)
+def _only_names(records: list[Record], headers: list[Header], labels_elsewhere: bool) -> bool:
+    """Whether what looks like labels is part of the names.
+
+    So it is if most headers lack it, or if it is all that tells gene|1 from gene|2 in a file.
+    """
+    if 2 * sum(header.label is not None for header in headers) < len(headers):
+        return True
+    names = {(record.path, header.id) for record, header in zip(records, headers, strict=True)}
+    ilearn = any(header.part for header in headers)
+    return labels_elsewhere and not ilearn and len(names) < len(records)
 
 
 @dataclass(frozen=True)
@@ -185,7 +193,8 @@ def _with_pairs(
         )
     if labelled is not False:
         items = _with_columns(items, listing, columns, np.arange(len(items)))
-    return items.take(np.arange(len(items))).noting(f"Read {len(items):,} pairs.")
+    header = f", below the header {some(listing.names)}" if listing.named else ""
+    return items.take(np.arange(len(items))).noting(f"Read {len(items):,} pairs{header}.")
 
 
 def _with_table(
