@@ -21,6 +21,11 @@ from rarewood.tables.schema import Tally
 _FEWEST_WEIGHTED = 4
 
 
+def inline() -> Runner:
+    """A runner for work inside a task, whose memory the outer runner has already set aside."""
+    return Runner(1, memory="1000GB")
+
+
 def balanced(y: np.ndarray, share: np.ndarray, balance: float) -> np.ndarray:
     """Weights with mean 1 under which a class's total is its total `share` to the power
     1 - `balance`: natural frequencies at 0, equal classes at 1."""
@@ -58,7 +63,6 @@ class Bag:
     y: np.ndarray
     weight: np.ndarray  # float64 with mean 1, class weights included
     own_weight: np.ndarray  # the user's
-    group: np.ndarray
     n_levels: np.ndarray  # for each feature; 0 if it is numeric
     known: np.ndarray  # bool: which of the problem's classes occur here
     cache: dict[Any, Any] = field(default_factory=dict)  # shared by a member's settings
@@ -93,19 +97,20 @@ class Bag:
             self.cache[style] = preprocessor, preprocessor.transform(self.X)
         return self.cache[style]
 
-    def view(self, seed: int, grouped: bool) -> View:
+    def view(self, seed: int) -> View:
         """The bag as a small store of its own, for the learners that grow trees on bins."""
-        slab = _Slab(self, grouped)
-        names = tuple(map(str, range(self.n_features)))
-        layout = Layout(names, tuple(slab.levels), ("class",), "group" if grouped else None)
-        return ingest(Table(layout, [slab], self.X.size), Runner(1), seed)
+        if "view" not in self.cache:
+            slab = _Slab(self)
+            layout = Layout(tuple(map(str, range(self.n_features))), tuple(slab.levels), ("class",))
+            self.cache["view"] = ingest(Table(layout, [slab], self.X.size), inline(), seed)
+        return self.cache["view"]
 
 
 class _Slab:
     """A bag as a table part that claims every level, so that the store keeps the level codes."""
 
-    def __init__(self, bag: Bag, grouped: bool) -> None:
-        self.bag, self.grouped = bag, grouped
+    def __init__(self, bag: Bag) -> None:
+        self.bag = bag
         self.levels = {
             int(j): tuple(f"{code:03}" for code in range(bag.n_levels[j]))
             for j in np.flatnonzero(bag.n_levels)
@@ -120,8 +125,7 @@ class _Slab:
     def read(self, rows: np.ndarray | None = None) -> Batch:
         bag, at = self.bag, slice(None) if rows is None else rows
         labels = Coded(bag.y[at].astype(np.int32), range(bag.n_classes))
-        groups = bag.group[at] if self.grouped else None
-        return Batch(bag.X[at], self.levels, (labels,), groups, bag.own_weight[at].astype("f4"))
+        return Batch(bag.X[at], self.levels, (labels,), None, bag.own_weight[at].astype("f4"))
 
     def tally(self) -> Tally:
         tally = Tally.of(Batch(None, targets=self.read().targets))
@@ -144,7 +148,7 @@ class Supply:
 
     @property
     def seed(self) -> int:
-        return int(self.view.seed % (2**31 - 1))
+        return int(self.view.seed % 2**30)
 
     @property
     def n_features(self) -> int:
@@ -194,7 +198,6 @@ class Supply:
             y,
             balanced(y, rows.share, self.balance) if len(y) else rows.share,
             rows.weight,
-            rows.group,
             n_levels if self.columns is None else n_levels[self.columns],
             known,
         )

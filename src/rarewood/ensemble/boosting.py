@@ -10,10 +10,9 @@ from rarewood.ensemble.bags import Bag, Supply, support
 from rarewood.ensemble.freezing import freeze_lightgbm
 from rarewood.ensemble.learners import Fitted
 from rarewood.predictors.boosted import Boosted
-from rarewood.predictors.preprocessor import BLOCK_CELLS
 from rarewood.predictors.trees import Trees
 
-MAX_BAGS = 12
+MAX_BAGS = 10
 _ROUNDS_A_BAG = 120  # fewer would not repay the reading and binning of a new bag
 
 
@@ -35,9 +34,8 @@ def boosting(
     When a bag cannot hold all the rare rows, each stretch of rounds starts from the margins that
     the trees so far give to a fresh bag. So only one bag is in memory, and many are learnt from.
     """
-    import lightgbm  # slow to import, and needed by no other member
+    from rarewood.ensemble.feeding import start_booster
 
-    lightgbm.Sequence.register(_Runs)
     n_bags = int(np.clip(supply.n_rare / support(supply.limits) + 0.5, 1, MAX_BAGS))
     parameters, n_rounds = _parameters(bag, supply, style, n_bags)
     rounds_a_bag = max(_ROUNDS_A_BAG, -(-n_rounds // n_bags)) if n_bags > 1 else n_rounds
@@ -48,23 +46,14 @@ def boosting(
             if supply.late():
                 break
             supply.refill(bag, draw)
-        runs = _Runs(bag)
-        rows = lightgbm.Dataset(
-            bag.rows if isinstance(bag.rows, np.ndarray) else runs,
-            bag.y,
-            weight=bag.weight,
-            init_score=None if model is None else runs.margins(model),
-            categorical_feature=np.flatnonzero(bag.n_levels).tolist(),
-            params=parameters,
-        )
-        booster = lightgbm.Booster(parameters | {"seed": supply.seed + draw}, rows)
+        booster = start_booster(bag, parameters | {"seed": supply.seed + draw}, model)
         for _ in range(min(rounds_a_bag, max(stops) - start)):
             booster.update()
             if supply.late():
                 break
         stretch = freeze_lightgbm(booster)
         gains += booster.feature_importance("gain")
-        del booster, rows
+        del booster
         if model is not None:
             stretch = Boosted(tuple(map(Trees.join, zip(model.parts, stretch.parts, strict=True))))
         model = stretch
@@ -73,27 +62,6 @@ def boosting(
         Fitted(Boosted(tuple(replace(p, roots=p.roots[:stop]) for p in model.parts)), gains)
         for stop in stops
     ]
-
-
-class _Runs:
-    """A bag that LightGBM reads a few rows at a time, so that it is never whole as floats."""
-
-    def __init__(self, bag: Bag) -> None:
-        self.bag = bag
-        self.batch_size = max(1, BLOCK_CELLS // bag.n_features)
-
-    def __len__(self) -> int:
-        return len(self.bag.y)
-
-    def __getitem__(self, which: Any) -> np.ndarray:
-        if isinstance(which, slice):
-            return self.bag.values(which)
-        return self.bag.values([which])[0].astype(np.float64)
-
-    def margins(self, model: Boosted) -> np.ndarray:
-        starts = range(0, len(self), self.batch_size)
-        runs = [model.margins(self[at : at + self.batch_size]) for at in starts]
-        return np.squeeze(np.concatenate(runs))
 
 
 def _parameters(bag: Bag, supply: Supply, style: Style, n_bags: int) -> tuple[dict[str, Any], int]:

@@ -57,6 +57,7 @@ class Contest:
     runner: Runner
 
     def __post_init__(self) -> None:
+        self.refitted = False
         self.entries = []
         for member in members_of(self.settings.members):
             why = member.suits.objection(self.shape) if member.suits else "not among the defaults"
@@ -212,6 +213,7 @@ class Contest:
             order = Order(entry.member, (entry.member.grid[k],), supply)
             orders.append(self._timed(order, entry, _REFIT_COST if ample else 2))
         trials = self._run("Fitting the chosen members", orders)
+        self.refitted = any(trial.models for trial in trials)
         return [(trial.models or [model])[0] for trial, model in zip(trials, models, strict=True)]
 
     def _bytes(self, member: Member, n_rows: int) -> int:
@@ -221,7 +223,11 @@ class Contest:
 
     def _slots(self) -> int:
         needed = max(self._bytes(entry.member, entry.most_rows) for entry in self.running)
-        return self.runner.slots("Training members", needed)
+        try:
+            return self.runner.slots("Training members", needed)
+        except RarewoodError as error:
+            size = self.settings.bag_size
+            raise RarewoodError(f"{error}, or a bag_size (--bag-size) under {size}") from None
 
     def _run(self, title: str, orders: Sequence[Order]) -> list[Trial]:
         needed = max(self._bytes(order.member, order.supply.n_rows) for order in orders)

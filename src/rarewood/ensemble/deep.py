@@ -1,4 +1,4 @@
-"""A two-layer network for large tables: fed from fresh bags, kept sparse, and averaged over time."""
+"""A two-layer network for large tables: fed fresh bags, kept sparse, and averaged over time."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from rarewood.ensemble.preparing import fit_preprocessor
 from rarewood.predictors.layers import Layers
 from rarewood.predictors.preprocessor import Prepared, Preprocessor
 
-MAX_ROWS = 5_000_000  # shown to the network in all
+MAX_ROWS = 8_000_000  # shown to the network in all
 _PASSES = 14  # over the rare rows
 _FEWEST_STEPS = 800
 _BATCH, _RATE = 256, 2e-3

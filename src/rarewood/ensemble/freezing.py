@@ -13,7 +13,7 @@ from rarewood.predictors.trees import Trees
 def freeze_tree(
     model: Any, features: np.ndarray | None = None, leaves: np.ndarray | None = None
 ) -> Trees:
-    """A scikit-learn tree that was fitted on the columns `features`, with other `leaves` if given."""
+    """A scikit-learn tree fitted on the columns `features`, with other `leaves` if given."""
     tree = model.tree_
     return Trees.from_nodes(
         tree.feature if features is None else features[np.maximum(tree.feature, 0)],

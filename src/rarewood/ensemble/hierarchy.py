@@ -28,7 +28,7 @@ def circulate(
     accuracy: Callable[[list[int]], float],
     agreement: Callable[[list[int]], float],
 ) -> list[int]:
-    """The published search: forward passes over the candidates, best first, toward a falling target.
+    """The published search: forward passes over the candidates, toward a falling target.
 
     A candidate is accepted if agreement does not rise and accuracy does. It may be accepted again
     in a later pass, and is then listed, and votes, twice.
@@ -57,13 +57,12 @@ def forward(
     loss: Callable[[np.ndarray], np.ndarray],
     n_votes: int,
 ) -> list[int]:
-    """The default search: give each of the `seeds` a vote, then each further one of `n_votes` to the
-    candidate that makes the loss of the mean margins least.
+    """The default search: give each of the `seeds` a vote, and each further one of the `n_votes`
+    to the candidate that makes the loss of the mean margins least.
 
     The loss of a mean is the members' mean loss less a term that grows with their disagreement, so
-    it rewards accuracy and diversity at once. The seeds and the fixed number of votes keep a few lucky
-    rows from handing everything to one member. `margins` is (n_members, ...), and `loss` takes a
-    stack of such margins.
+    it rewards accuracy and diversity at once. The seeds keep a few lucky rows from handing
+    everything to one member. `margins` is (n_members, ...); `loss` takes a stack of margins.
     """
     chosen = list(seeds)
     total, offered = margins[chosen].sum(axis=0), margins[list(candidates)]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
-import sklearn
 from sklearn.svm import SVC
 
 from rarewood.ensemble.bags import Bag, Supply
@@ -65,8 +64,7 @@ def rbf_svm(bag: Bag, supply: Supply, C: float, gamma: float) -> Fitted:
     weights, biases = np.zeros((n_rows, len(labels))), np.zeros(len(labels))
     for k, label in enumerate(labels):
         model = SVC(C=C, kernel="precomputed", tol=1e-2, max_iter=30 * n_rows, random_state=0)
-        with sklearn.config_context(assume_finite=True):
-            model.set_params(cache_size=32).fit(gram, bag.y == label, bag.weight)
+        model.set_params(cache_size=32).fit(gram, bag.y == label, bag.weight)
         weights[model.support_, k], biases[k] = model.dual_coef_[0], model.intercept_[0]
     return Fitted(space.machine(gamma, "gaussian", MARGIN_GAIN * weights, MARGIN_GAIN * biases))
 

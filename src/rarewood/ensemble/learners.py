@@ -3,6 +3,7 @@
 Each takes a bag, its supply and the values of one setting, and returns a `Fitted`.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,17 +17,17 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from rarewood.ensemble.bags import Bag, Supply, support
+from rarewood.ensemble.bags import Bag, Supply, inline, support
 from rarewood.ensemble.freezing import freeze_adaboost, freeze_average
 from rarewood.forest.growing import ForestSettings, grow_forest
-from rarewood.jobs.runner import Runner
 from rarewood.plain import require
 from rarewood.predictors.bayes import NaiveBayes
 from rarewood.predictors.distances import Neighbours
 from rarewood.predictors.layers import Layers, softmax
 from rarewood.predictors.preprocessor import Prepared
 from rarewood.predictors.scorer import Scorer
-from rarewood.selection.rosefw import ROSEFWSettings, fit_scorer
+from rarewood.selection.defw import DEFWSettings
+from rarewood.selection.subset import best_features
 
 # Margins near +-1 are stretched to log odds of a usual size, which calibration then refines.
 MARGIN_GAIN = 2.0
@@ -82,23 +83,30 @@ def _smallest_split(bag: Bag) -> int:
     return 2 + support(np.bincount(bag.y)) // 500
 
 
-def forest(bag: Bag, supply: Supply, sampling: str, features: float) -> Fitted:
-    """Rarewood's own forest, trying `features` times the usual square root at each node."""
-    n_trees = 400 if supply.final else 150
+def _forest(bag: Bag, supply: Supply, sampling: str, tried: int, columns: Any = None) -> Fitted:
+    # Trees on few rare rows are noisy, and cheap.
+    n_trees = round(np.clip(2600 / support(np.bincount(bag.y)) ** 0.5, 64, 150))
+    n_trees *= 3 if supply.final else 1
     settings = ForestSettings(
-        round(np.clip(n_trees / (support(np.bincount(bag.y)) / 1000) ** 0.5, 100, n_trees)),
-        max(1, round(features * bag.n_features**0.5)),
-        sampling if supply.balance else "none",
-        criterion="entropy",
-        min_samples_split=_smallest_split(bag),
+        n_trees, tried, sampling, criterion="entropy", min_samples_split=_smallest_split(bag)
     )
-    grown = grow_forest(bag.view(supply.seed, grouped=False), settings, Runner(1))
+    grown = grow_forest(bag.view(supply.seed), settings, inline(), columns)
     return Fitted(grown.trees, grown.importances)
 
 
-def rosefw(bag: Bag, supply: Supply) -> Fitted:
-    view = bag.view(supply.seed, grouped=supply.view.schema.group is not None)
-    return Fitted(fit_scorer(view, ROSEFWSettings(), Runner(1)))
+def forest(bag: Bag, supply: Supply, sampling: str, features: float) -> Fitted:
+    """Rarewood's own forest, trying `features` times the usual square root at each node."""
+    tried = max(1, round(features * bag.n_features**0.5))
+    return _forest(bag, supply, sampling if supply.balance else "none", tried)
+
+
+def rosefw(bag: Bag, supply: Supply, power: float) -> Fitted:
+    """ROSEFW-RF on the features' number to this `power`. The pool's own tuning chooses the size,
+    so DEFW runs once for all the settings and no folds are nested."""
+    if "defw" not in bag.cache:
+        bag.cache["defw"] = DEFWSettings().rank(bag.view(supply.seed), inline())
+    columns = best_features(bag.cache["defw"], math.ceil(bag.n_features**power))
+    return _forest(bag, supply, "mixed", math.ceil(len(columns) ** 0.5), columns)
 
 
 def _grown(bag: Bag, supply: Supply, model: Any) -> Fitted:
@@ -119,7 +127,7 @@ def random_tree(bag: Bag, supply: Supply, leaf: int) -> Fitted:
 def extra_trees(bag: Bag, supply: Supply, leaf: int) -> Fitted:
     width = bag.prepared("standard")[0].width
     model = ExtraTreesClassifier(
-        150 if supply.final else 50,
+        120 if supply.final else 40,
         min_samples_leaf=leaf,
         min_samples_split=_smallest_split(bag),
         max_features=max(min(3, width), round(width**0.5)),

@@ -12,7 +12,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "selection": ("hierarchical", "best", "all"),
     "voting": ("soft", "hard"),
     "validation": ("auto", "holdout"),
-    "class_weight": ("auto", None),
+    "balanced": (True, False),
     "racing": (True, False),
     "multiclass": ("native", "one_vs_rest"),
     "msrd": ("corrected", "literal"),
@@ -28,7 +28,7 @@ class PTHSSettings:
     voting: str = "soft"
     n_clusters: int = 7
     validation: str = "auto"
-    class_weight: str | None = "auto"
+    balanced: bool = True
     racing: bool = True
     multiclass: str = "native"
     n_features: int | str | None = "auto"
@@ -58,7 +58,7 @@ class PTHSSettings:
 
     def balance(self, metric: str) -> float:
         """How far training evens out the classes: see `bags.balanced`."""
-        if self.class_weight is None:
+        if not self.balanced:
             return 0.0
         return 1.0 if metric in ("tpr_tnr", "balanced_accuracy", "auc") else 0.5
 

@@ -39,7 +39,13 @@ class Split:
 class Scheme:
     splits: tuple[Split, ...]
     refit: bool  # the chosen members are fitted again on all rows
-    words: str
+    n_folds: int
+
+    def words(self, n_used: int, refitted: bool) -> str:
+        """How the scores were held out, if time allowed `n_used` of the splits."""
+        n = self.n_folds
+        held = f"{n} folds" if n_used == n else f"{n_used / n:.0%} held out"
+        return held + ", then refitted on all rows" * refitted
 
 
 def plan_scheme(view: View, settings: PTHSSettings, metric: str) -> Scheme:
@@ -59,8 +65,7 @@ def plan_scheme(view: View, settings: PTHSSettings, metric: str) -> Scheme:
     if settings.validation == "auto" and n_used < n_folds and not _can_stand_alone(splits, view):
         n_folds, n_used, refit = _FOLDS, _FOLDS, True
         splits = _splits(view, n_folds, n_used, metric)
-    words = f"{n_folds} folds" if n_used == n_folds else f"{n_used / n_folds:.0%} held out"
-    return Scheme(splits, refit, words + (", then refitted on all rows" if refit else ""))
+    return Scheme(splits, refit, n_folds)
 
 
 def _splits(view: View, n_folds: int, n_used: int, metric: str) -> tuple[Split, ...]:

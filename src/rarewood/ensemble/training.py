@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from rarewood.ensemble.bags import Supply
 from rarewood.ensemble.choosing import Candidates
 from rarewood.ensemble.contest import Contest
 from rarewood.ensemble.leaderboard import blank_row, leaderboard
+from rarewood.ensemble.multilabel import Draft
 from rarewood.ensemble.pool import Shape
 from rarewood.ensemble.settings import PTHSSettings
 from rarewood.ensemble.splits import Scheme, choose_features, n_features_kept, plan_scheme
@@ -39,20 +41,26 @@ class Ensemble:
     importances: np.ndarray | None
     candidates: Candidates | None = None
     rescore: Rescore | None = None  # the held-out scores, given the rows that may choose
+    words: str = "none"  # how they were held out
 
 
 def train_ensemble(
     view: View, settings: PTHSSettings, goal: Goal, runner: Runner, deadline: float = math.inf
 ) -> Head:
-    """The model of the view's target. `deadline` is a time as from `time.time`."""
+    """The model of the view's target. `deadline` is a time as from `time.time`.
+
+    One label of several, tuned for F1, gives a `Draft`, which `share_threshold` completes.
+    """
     balance = settings.balance(goal.metric)
     scheme = plan_scheme(view, settings, goal.metric)
-    views = [split.training for split in scheme.splits] + [view] * scheme.refit
+    views = [split.training for split in scheme.splits] + [view] * (
+        scheme.refit or not scheme.splits
+    )
     columns = choose_features(views, settings, balance, runner)
     transformed = settings.multiclass == "one_vs_rest" and view.n_classes > 2
     problems: list[Any] = list(range(view.n_classes)) if transformed else [None]
     ensembles = []
-    # Members stop after a set number of steps on purpose, and held-out scores judge the result.
+    # The trials' own filter is set here first, so that it is lifted when they are done.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for k, against in enumerate(problems):
             own = part_of(deadline, len(problems) - k)
@@ -60,21 +68,29 @@ def train_ensemble(
             contest = Contest(whole, _shape(whole, settings), scheme, columns, settings, runner)
             ensembles.append(_hold(contest, replace(goal, positive=1) if transformed else goal))
     result = _against_rest(ensembles, view) if transformed else ensembles[0]
-    held_out = None
-    if result.candidates and result.rescore:
-        held_out = result.candidates.held_out(result.rescore(result.candidates.share >= 0))
     details = {"metric": goal.metric, "n_features": n_features_kept(view, settings)}
-    return conclude(
+    finish = partial(
+        conclude,
         view,
         result.scorer,
-        held_out,
-        goal,
-        scheme.words if held_out else "none",
-        rescore=result.rescore,
+        scheme=result.words,
         boost=np.maximum(view.totals / view.totals.sum(), 1e-9) ** -balance,
         details=details | result.details,
         importances=result.importances,
     )
+    candidates, rescore = result.candidates, result.rescore
+    if candidates is None or rescore is None:
+        return finish(None, goal)
+    held_out = candidates.held_out(rescore(np.ones(len(candidates.y), bool)))
+    # Each cross-fit's scores are remembered, so that a draft need not hold every candidate's.
+    seen: dict[bytes, np.ndarray] = {}
+    head = finish(
+        held_out, goal, rescore=lambda rows: seen.setdefault(rows.tobytes(), rescore(rows))
+    )
+    if len(view.schema.targets) == 1 or (goal.metric, goal.threshold) != ("f1", "auto") or not seen:
+        return head
+    again = partial(finish, held_out, rescore=lambda rows: seen[rows.tobytes()])
+    return Draft.of(head, lambda threshold: again(replace(goal, threshold=threshold)))
 
 
 def _shape(whole: Supply, settings: PTHSSettings) -> Shape:
@@ -111,13 +127,14 @@ def _hold(contest: Contest, goal: Goal) -> Ensemble:
         else importances,
         candidates,
         rescore,
+        contest.scheme.words(len(running[0].trials), contest.refitted),
     )
 
 
 def _untested(contest: Contest) -> Ensemble:
     """Too few rows to compare members on: the first few, at middle settings, count equally."""
     entries = contest.running[:_UNTESTED_MEMBERS]
-    contest.scheme = Scheme((), True, "")
+    contest.scheme = Scheme((), True, 0)
     fits = contest.finish(entries, [len(entry.member.grid) // 3 for entry in entries])
     models = [model for model in fits if model]
     if not models:
@@ -156,11 +173,11 @@ def _against_rest(ensembles: list[Ensemble], view: View) -> Ensemble:
     scorer = OneAgainstRest(tuple(ensemble.scorer for ensemble in ensembles))
     details = {"leaderboard": rows, "score": None, "kappa": None}
     joined = Ensemble(scorer, details, _importances(ensembles, np.ones(len(ensembles))))
-    tested = [ensemble.candidates for ensemble in ensembles if ensemble.candidates]
+    tested = [(each.candidates, each.words) for each in ensembles if each.candidates]
     if not tested:
         return joined
     # Under a time limit, the classes may have got through different numbers of splits.
-    shortest = min(tested, key=lambda candidates: len(candidates.y))
+    shortest, words = min(tested, key=lambda pair: len(pair[0].y))
     n_rows = len(shortest.y)
 
     def positives(ensemble: Ensemble, allowed: np.ndarray) -> np.ndarray:
@@ -171,6 +188,7 @@ def _against_rest(ensembles: list[Ensemble], view: View) -> Ensemble:
 
     return replace(
         joined,
+        words=words,
         candidates=replace(shortest, y=shortest.classes),
         rescore=lambda allowed: against_rest(positives(each, allowed) for each in ensembles),
     )

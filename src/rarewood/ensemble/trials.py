@@ -2,15 +2,17 @@
 
 import math
 import time
+import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import sklearn
+from sklearn.exceptions import ConvergenceWarning
 
-from rarewood.ensemble.bags import Supply
+from rarewood.ensemble.bags import Supply, inline
 from rarewood.ensemble.learners import Fitted
 from rarewood.ensemble.pool import Member, Setting
-from rarewood.jobs.runner import Runner
 from rarewood.predictors.model import Constant
 from rarewood.predictors.preprocessor import Narrowed
 from rarewood.store.view import View, score_rows
@@ -47,8 +49,13 @@ def run_trial(order: Order) -> Trial:
     if start > order.start_by:
         return Trial(failure=OUT_OF_TIME)
     supply = replace(order.supply, deadline=min(order.supply.deadline, start + order.allowance))
+    # Members stop after a set number of steps on purpose, and held-out scores judge the result.
+    # Filters belong to the whole process, so no thread could lift this one for itself.
+    warnings.filterwarnings("ignore", category=ConvergenceWarning)
+    ours = order.member.family != "own"  # whose input and parameters need no checking
     try:
-        models = _fit(order, supply)
+        with sklearn.config_context(assume_finite=ours, skip_parameter_validation=ours):
+            models = _fit(order, supply)
         fitted = time.time()
         scores = None if order.held is None else _score(order, models)
     except (MemoryError, OSError):
@@ -81,7 +88,7 @@ def _score(order: Order, models: list[Fitted]) -> np.ndarray:
     # A two-class model of a many-class view fills the first two columns.
     padding = ((0, 0), (0, order.held.n_classes - n_classes))
     scorers = [lambda X, _, m=model: np.pad(m.scorer.scores(X), padding) for model in models]
-    scores = score_rows(order.held, scorers, order.limits, Runner(1))[1][:, :, :n_classes]
+    scores = score_rows(order.held, scorers, order.limits, inline())[1][:, :, :n_classes]
     if not np.isfinite(scores).all():
         raise ArithmeticError("its scores are not finite")
     return scores.astype(np.float32)

@@ -3,14 +3,16 @@
 import math
 import os
 import time
+from dataclasses import replace
 from typing import Any, Self
 
+from rarewood.ensemble.multilabel import share_threshold
 from rarewood.ensemble.settings import PTHSSettings
 from rarewood.ensemble.timing import part_of
 from rarewood.ensemble.training import train_ensemble
 from rarewood.estimators.base import RarewoodClassifier
 from rarewood.jobs.runner import Runner
-from rarewood.predictors.model import Head
+from rarewood.predictors.model import Head, Model
 from rarewood.scoring.metrics import Goal
 from rarewood.store.view import View
 
@@ -25,7 +27,8 @@ class PTHSClassifier(RarewoodClassifier):
     ----------
     metric : str
         What the ensemble is tuned for: "tpr_tnr", "accuracy", "balanced_accuracy", "mcc", "f1",
-        "auc" or "average_precision". The last two use the threshold of "tpr_tnr".
+        "auc" or "average_precision". The last two use the threshold of "tpr_tnr". With several
+        labels, "f1" is the F1 over all of them (micro-F1).
     time_limit : float or None
         Seconds for the whole of `fit`. The model then depends on the machine's speed.
     members : "auto", "all" or list
@@ -41,8 +44,8 @@ class PTHSClassifier(RarewoodClassifier):
         Pruning leaves at most this many members.
     validation : {"auto", "holdout"}
         Folds and a refit, or one held-out part where rare rows are plentiful; or an 80/20 split.
-    class_weight : "auto" or None
-        Even out the classes in training as far as the metric calls for, or not at all.
+    balanced : bool
+        Even out the classes in training as far as the metric calls for.
     racing : bool
         Drop clearly weak members after a trial on few rows or on one fold.
     multiclass : {"native", "one_vs_rest"}
@@ -78,7 +81,7 @@ class PTHSClassifier(RarewoodClassifier):
         voting: str = "soft",
         n_clusters: int = 7,
         validation: str = "auto",
-        class_weight: str | None = "auto",
+        balanced: bool = True,
         racing: bool = True,
         multiclass: str = "native",
         n_features: int | str | None = "auto",
@@ -99,7 +102,7 @@ class PTHSClassifier(RarewoodClassifier):
         self.voting = voting
         self.n_clusters = n_clusters
         self.validation = validation
-        self.class_weight = class_weight
+        self.balanced = balanced
         self.racing = racing
         self.multiclass = multiclass
         self.n_features = n_features
@@ -125,7 +128,7 @@ class PTHSClassifier(RarewoodClassifier):
             "voting": "hard",
             "n_clusters": 10,
             "validation": "holdout",
-            "class_weight": None,
+            "balanced": False,
             "racing": False,
             "multiclass": "one_vs_rest",
             "n_features": None,
@@ -142,6 +145,12 @@ class PTHSClassifier(RarewoodClassifier):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         PTHSSettings.of(self)  # refused before any reading
         return super().fit(X, y, sample_weight, groups)
+
+    def train(self, view: View, runner: Runner, notes: Any = (), encoder: Any = None) -> Model:
+        model = super().train(view, runner, notes, encoder)
+        if len(model.heads) == 1:
+            return model
+        return replace(model, heads=share_threshold(model.heads))
 
     def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
         deadline = math.inf

@@ -10,7 +10,7 @@ from rarewood.predictors.scorer import Scorer
 
 
 def softmax(margins: np.ndarray) -> np.ndarray:
-    """Class shares from margins (n_rows, n_classes). A single column is the second class's logit."""
+    """Class shares from margins (n_rows, n_classes). One column is the second class's logit."""
     if margins.shape[1] == 1:
         margins = np.hstack([np.zeros_like(margins), margins])
     # Classes first: NumPy reduces along a short last axis many times more slowly.
