@@ -105,5 +105,6 @@ def _check_folds(view: View, folds: Folds) -> None:
         if len(view.schema.targets) == 1 and (rest > 0).sum() < 2:
             raise RarewoodError(
                 f"a class has all its rows in one group, so a fold would be left with nothing to "
-                f"learn it from (rows of each class: {counts})"
+                f"learn it from (rows of each class: {counts}); use finer groups or, for "
+                "sequences, a higher --identity"
             )
