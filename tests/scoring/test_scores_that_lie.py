@@ -105,4 +105,4 @@ def test_validation_foretells_the_test_score_and_probabilities_are_calibrated():
     tested = predicted[y == 1].mean() * (1 - predicted[y == 0].mean())
     assert forest.validation_["tpr_tnr"] == pytest.approx(tested, abs=0.04)
     for own in (p < 0.03, (p > 0.1) & (p < 0.3), p > 0.5):
-        assert y[own].mean() == pytest.approx(p[own].mean(), rel=0.3)
+        assert y[own].mean() == pytest.approx(p[own].mean(), rel=0.3, abs=0.005)

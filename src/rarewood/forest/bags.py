@@ -91,9 +91,17 @@ class Bags:
         """The windows of some trees of one partition, a row for each, and their union."""
         width = Windows.of(0, self.widths).widths
         fixed = partition * KEYS // self.n_partitions
-        starts = np.where(self.roving, np.array(trees)[:, None] * width, fixed) % KEYS
-        union = np.minimum(np.where(self.roving, len(trees), 1) * width, KEYS)
-        return Windows(starts, width), Windows(starts[0], union)
+        starts = np.where(self.roving, np.array(trees)[:, None] * self._strides, fixed) % KEYS
+        return Windows(starts, width), Windows(starts[0], self.union(len(trees)))
+
+    def union(self, n_trees: int) -> np.ndarray:
+        """How many keys of each class the windows of so many consecutive trees cover."""
+        return np.minimum(Windows.of(0, self.widths).widths + (n_trees - 1) * self._strides, KEYS)
+
+    @property
+    def _strides(self) -> np.ndarray:
+        """A roving window goes round its class at most once, so the forest reads it only once."""
+        return Windows.of(0, np.minimum(self.widths, 1 / self.n_trees) * self.roving).widths
 
 
 def class_factors(

@@ -14,6 +14,7 @@ from rarewood.hashing import mixed, salt_for
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.trees import SPLIT, Trees
 from rarewood.scoring.heldout import HeldOut, held_out_limits
+from rarewood.store.blocks import KEYS
 from rarewood.store.view import View, score_rows
 
 __all__ = ["Forest", "ForestSettings", "grow_forest"]
@@ -71,7 +72,7 @@ def grow_forest(
     in_window = bags.widths * counts
 
     def task_bytes(n_trees: int) -> int:
-        n_rows = np.minimum(in_window * np.where(bags.roving, n_trees, 1), counts).sum()
+        n_rows = bags.union(n_trees) / KEYS @ counts
         own_columns = None if features is None else width
         return view.gather_bytes(n_rows, own_columns) + int(n_rows * _WORK_BYTES_A_ROW)
 
@@ -84,15 +85,13 @@ def grow_forest(
     cells_a_tree = in_window.sum() * (settings.features_a_node(width) + 4)
     if cells_a_tree * settings.n_trees < _CELLS_A_THREAD:
         slots = 1
-    step = max(1, int(_CELLS_A_TASK / cells_a_tree))
-    if not view.store.in_memory:
-        step = max(step, 4)  # each task reads its partition again
-    while (
-        step > 1
-        and task_bytes(step) > max(1 << 22, task_bytes(1))
-        and slots * task_bytes(step) + model_bytes > runner.room
-    ):
-        step //= 2
+    # Each task gathers its rows anew, which from disk costs as much as several trees.
+    step = max(1 if view.store.in_memory else 12, int(_CELLS_A_TASK / cells_a_tree))
+    step = min(step, settings.n_trees)
+    room = runner.room - model_bytes
+    allowed = max(min(max(room / slots, 1.2 * task_bytes(1)), room), 1 << 20)
+    while step > 1 and task_bytes(step) > allowed:
+        step = step * 3 // 4
     tasks = []
     for partition in range(bags.n_partitions):
         trees = bags.trees_of(partition)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarewood.forest.bags import CLASS_BITS, POSITION_SHIFT, WEIGHT_MASK
+from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK
 from rarewood.hashing import GOLDEN
+from rarewood.jit import kernel
 from rarewood.store.view import Rows
 
 _MOST_DRAWS = 6
@@ -28,22 +29,42 @@ def make_pool(rows: Rows, class_weights: np.ndarray, heaviest: float, merge: boo
     facts = rows.facts
     # An order that owes nothing to the store's blocks, since large nodes are sampled by position.
     rank = (facts["content"] + facts["group"] * GOLDEN) >> CLASS_BITS if merge else facts["number"]
-    order = np.argsort(rows.y.astype(np.uint64) << (64 - CLASS_BITS) | rank.view(np.uint64))
-    y, weight, groups, contents = (
-        column[order] for column in (rows.y, facts["weight"], facts["group"], facts["content"])
-    )
-    if merge and len(y):
-        differs = (y[1:] != y[:-1]) | (contents[1:] != contents[:-1]) | (groups[1:] != groups[:-1])
-        firsts = np.flatnonzero(np.append(True, differs))
-        weight = np.add.reduceat(weight, firsts, dtype=np.float64).astype(np.float32)
-        order, y, groups, contents = (a[firsts] for a in (order, y, groups, contents))
-        heaviest = float(weight.max())
+    order = np.argsort(rows.y.view(np.uint64) << (64 - CLASS_BITS) | rank.view(np.uint64))
+    entries = rows.positions.view(np.uint64) << POSITION_SHIFT | rows.y.view(np.uint64)
+    fields = (facts[name] for name in ("weight", "key", "group", "content"))
+    entries, weights, *rest = _reordered(order, merge, entries, *fields)
+    y = (entries & CLASS_MASK).view(np.int64)
+    heaviest = float(np.float32(weights.max(initial=heaviest)))
     scale = float(WEIGHT_MASK) / (_MOST_DRAWS * heaviest * class_weights.max())
-    return Pool(
-        np.searchsorted(y, np.arange(len(class_weights) + 1)),
-        rows.positions[order].astype(np.uint64) << POSITION_SHIFT | y.astype(np.uint64),
-        (weight * (class_weights * scale)[y]).astype(np.float32),
-        facts["key"][order],
-        groups,
-        contents,
-    )
+    weights = (weights.astype(np.float32) * (class_weights * scale)[y]).astype(np.float32)
+    return Pool(np.searchsorted(y, np.arange(len(class_weights) + 1)), entries, weights, *rest)
+
+
+@kernel
+def _reordered(
+    order: np.ndarray,
+    merge: bool,
+    entry: np.ndarray,
+    weight: np.ndarray,
+    key: np.ndarray,
+    group: np.ndarray,
+    content: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    size = len(order)
+    entries, weights, keys = np.empty(size, np.uint64), np.empty(size), np.empty(size, np.uint32)
+    groups, contents = np.empty(size, np.uint64), np.empty(size, np.uint64)
+    n, total = 0, 0.0
+    for i in order:
+        same = (
+            merge
+            and n > 0
+            and (
+                (contents[n - 1] == content[i])
+                & (groups[n - 1] == group[i])
+                & ((entries[n - 1] ^ entry[i]) & CLASS_MASK == 0)
+            )
+        )
+        n, total = n + 1 - same, total * same + weight[i]
+        entries[n - 1], weights[n - 1], keys[n - 1] = entry[i], total, key[i]
+        groups[n - 1], contents[n - 1] = group[i], content[i]
+    return entries[:n], weights[:n], keys[:n], groups[:n], contents[:n]

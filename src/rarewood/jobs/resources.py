@@ -1,7 +1,9 @@
 """What this process is really granted, which on a shared node is less than the machine has."""
 
+import ctypes
 import functools
 import os
+import platform
 import re
 import shutil
 import sys
@@ -48,7 +50,7 @@ def granted_memory() -> int:
     """The bytes that this process could still take without swapping or being killed."""
     free = psutil.virtual_memory().available
     if limit := _memory_limit():
-        free = min(free, limit - psutil.Process().memory_info().rss)
+        free = min(free, limit - resident_bytes())
     return int(max(free, 0))
 
 
@@ -74,6 +76,18 @@ def _cgroup_limits(
                 words = " ".join((mount / folder / name).read_text() for name in names).split()
                 if words[0].isdigit():
                     yield words
+
+
+def resident_bytes() -> int:
+    return psutil.Process().memory_info().rss
+
+
+def release_memory() -> None:
+    """Hand back what the allocators keep for reuse: the next stage may want other sizes."""
+    if "pyarrow" in sys.modules:
+        sys.modules["pyarrow"].default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def require_disk(folder: Path, needed: float, done: float = 0) -> None:

@@ -21,6 +21,8 @@ from rarewood.jobs.resources import (
     granted_memory,
     one_blas_thread,
     parse_bytes,
+    release_memory,
+    resident_bytes,
 )
 
 T = TypeVar("T")
@@ -56,6 +58,8 @@ class Runner:
         self.prefix = ""  # of the stages' titles
         self.held = 0  # bytes that stay in this process between stages
         self._limit = None if memory is None else parse_bytes(memory)
+        # What the caller already holds, such as an array to fit, is not the job's.
+        self._callers = max(0, resident_bytes() - PROGRAM_BYTES) if self._limit else 0
         self._progress = progress or (lambda title, done, total: None)
         self._cleanup = ExitStack()
         self._remote = scheduler is not None
@@ -129,6 +133,10 @@ class Runner:
             slots = self.n_workers
         else:
             slots = min(self.n_workers, (self.room - result_bytes) // max(task_bytes, 1))
+            if slots > 0 and self._limit and self._spare(result_bytes) < (slots + 1) * task_bytes:
+                # Near the limit, go by what the process really holds.
+                release_memory()
+                slots = max(1, min(slots, self._spare(result_bytes) // max(task_bytes, 1)))
         if slots < 1:
             least = format_bytes(PROGRAM_BYTES + self.held + task_bytes + result_bytes)
             where = " on a worker" if self._cluster else ""
@@ -138,6 +146,9 @@ class Runner:
                 + (", or more --partitions" if "trees" in title else "")
             )
         return slots
+
+    def _spare(self, result_bytes: int) -> int:
+        return self.memory + self._callers - resident_bytes() - result_bytes
 
     def map(
         self,

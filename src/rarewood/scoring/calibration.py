@@ -44,7 +44,7 @@ def fit_calibration(held_out: HeldOut, start: Calibration | None = None) -> Cali
                 rest = gradient[:-1] + hessian[:-1, -1] * step[-1]
                 step[:-1] = -np.linalg.solve(hessian[:-1, :-1], rest)
         point = best + step
-        if abs(gradient @ step) < 0.02:
+        if abs(gradient @ step) < 0.5:  # what this last step leaves is of the order of its square
             break
     return Calibration(float(point[-1]), point[:-1].copy(), FLOOR)
 

@@ -28,7 +28,8 @@ def facts_type(n_targets: int) -> np.dtype:
             ("key", "<u4"),
             ("weight", "<f4"),
             ("y", "<i2", (n_targets,)),  # -1 where the row is not to be learnt from
-        ]
+        ],
+        align=True,
     )
 
 
@@ -139,7 +140,7 @@ def fill_block(
 ) -> np.ndarray:
     """Bin consecutive slabs into `facts` and `bins`, in block order. Returns the directory."""
     alone = len(slabs) == 1
-    loose_facts = np.empty_like(facts)
+    loose_facts = np.zeros(len(facts), facts.dtype)
     loose_bins = bins if alone else np.empty_like(bins)
     loose_facts["number"] = numbers = np.arange(first_number, first_number + len(facts))
     noise = mixed(numbers, plan.salt)

@@ -137,7 +137,9 @@ class _Ingest:
         ]
         step = -(-len(wanted) // 32)
         tasks = [(schema, wanted[k : k + step]) for k in range(0, len(wanted), step)]
-        return _stack(self.runner.map("Sampling", _sample_rows, tasks, keep=False))
+        return _stack(
+            self.runner.map("Sampling", _sample_rows, tasks, 0, 8 * size * self.n_features, False)
+        )
 
     def _bin_in_memory(self, plan: Plan, slabs: list[Any], firsts: np.ndarray) -> MemoryBlock:
         facts = np.empty(firsts[-1], plan.facts_type)

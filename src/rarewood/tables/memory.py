@@ -101,8 +101,8 @@ def memory_table(
 
 
 def rows_a_batch(n_features: int) -> int:
-    """Rows that make about `BATCH_CELLS`, with a row's label, group and so on as a few cells."""
-    return max(1, BATCH_CELLS // max(n_features, 16))
+    """Rows that make about `BATCH_CELLS`, and at most 65,536, so that narrow tables divide too."""
+    return max(1, BATCH_CELLS // max(n_features, 64))
 
 
 def require_cells(shape: tuple[int, ...]) -> None:
