@@ -106,6 +106,13 @@ def test_time_limit_shrinks_slow_members_to_fit(clock, limit):
         assert (rows["forest"] == 8000) == (limit == 2000)
 
 
+def test_short_time_goes_to_the_best_members(clock):
+    members = ["logistic", "naive_bayes", "forest"]
+    model = PTHSClassifier(members=members, time_limit=40, n_jobs=1, random_state=0)
+    assert reasons(model.fit(*signal(n_rows=8000)))["forest"].startswith("out of time: behind on")
+    assert model.validation_["scheme"] == "5 folds, then refitted on all rows"
+
+
 def test_an_impossible_limit_still_gives_a_validated_model(clock):
     model = PTHSClassifier(time_limit=0.001, n_jobs=1, random_state=0).fit(*signal(n_rows=8000))
     assert reasons(model)["boosting"] == "out of time"

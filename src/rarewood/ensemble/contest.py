@@ -24,6 +24,7 @@ _PROBE_CELLS, _PROBE_ROWS = 1 << 18, (100, 1500)  # a size that no member takes 
 _HEAT_FROM_CELLS = 1 << 22  # a smaller table costs too little to be worth a heat
 _HEAT_ROWS = (2000, 12_000)
 _RACING_RARE = 50  # held-out rare rows, below which no member can be called weak
+_SAFE_PLACES = 2  # the best members, which lack of time never drops
 _SCORING_BYTES = 30_000_000
 _REFIT_COST = 5  # of a final fit, with more rows and trees, over a trial's, at most
 
@@ -40,6 +41,16 @@ class Entry:
     pace: Pace | None = None
     trials: list[Trial] = field(default_factory=list)  # one for each split so far
     last_seen: tuple[Setting, HeldOut] | None = None  # if it was raced out
+
+    def demand(self, size: int | None) -> float:
+        """The projected seconds of a fit on all the rows that it may have, up to `size`."""
+        n_rows = min(self.most_rows, size or self.most_rows)
+        return self.pace.seconds(n_rows) if self.pace else math.inf
+
+    def retire(self, why: str, candidates: Candidates, best: int) -> None:
+        """Leave the contest, with the scores of its `best` candidate for the leaderboard."""
+        setting = self.member.grid[candidates.setting(best)]
+        self.dropped, self.last_seen = why, (setting, candidates.held_out(candidates.scores[best]))
 
 
 @dataclass
@@ -111,8 +122,9 @@ class Contest:
         """Try every running member, on at most `size` rows. Returns False, with the earlier trials
         left standing, if there was no time for any."""
         before = [replace(entry) for entry in self.entries]
-        running, end = self.running, time.time() + share * self._left
+        end = time.time() + share * self._left
         self._plan(size, share * self._left, n_fits)
+        running = self.running
         orders = [self._order(entry, 0, size is None) for entry in running]
         if not running[0].trials:  # there must be some model, however late
             orders = [replace(order, start_by=end) for order in orders]
@@ -149,32 +161,38 @@ class Contest:
         choice = choose(rows, settings, self.whole.balance, self.whole.seed)
         for m in np.flatnonzero(behind(choice.losses, rows.y) & (choice.votes == 0)):
             if not (spare_anchors and running[m].member.anchor):
-                setting = running[m].member.grid[candidates.setting(choice.tuned[m])]
-                running[m].last_seen = (
-                    setting,
-                    candidates.held_out(candidates.scores[choice.tuned[m]]),
-                )
-                running[m].dropped = f"raced out {when}: clearly behind, and adds nothing"
+                why = f"raced out {when}: clearly behind, and adds nothing"
+                running[m].retire(why, candidates, choice.tuned[m])
+
+    def _make_room(self, size: int | None, seconds: float, n_fits: int) -> None:
+        """While time is too short for all to have their rows, drop the worst of those that would
+        go without. A few members on many rows do better than many on few."""
+        running, candidates = self.running, self.candidates()
+        choice = self.choose(candidates.thinned())
+        for m in np.argsort(-choice.losses.sum(axis=1), kind="stable")[:-_SAFE_PLACES]:
+            demands = [entry.demand(size) for entry in self.running]
+            share = fair_share(demands, self._slots() * seconds / n_fits)
+            if running[m].demand(size) > share and not running[m].member.anchor:
+                why = f"out of time: behind on {running[m].n_rows:,} rows, so others got its share"
+                running[m].retire(why, candidates, choice.tuned[m])
 
     def _plan(self, size: int | None, seconds: float, n_fits: int) -> None:
         """Give each member a bag size and an allowance under which all can be fitted `n_fits`
         times within the `seconds`."""
-        running, slots = self.running, self._slots()
+        if seconds < math.inf and self.settings.racing and self.running[0].trials:
+            self._make_room(size, seconds, n_fits)
+        running = self.running
         for entry in running:
             entry.n_rows = min(entry.most_rows, size or entry.most_rows)
         if seconds == math.inf:
             return
-        demands = [
-            e.pace.seconds(e.n_rows) if e.pace and not e.member.iterative else math.inf
-            for e in running
-        ]
-        share = min(fair_share(demands, slots * seconds / n_fits), max(seconds, 0) / n_fits)
+        demands = [math.inf if e.member.iterative else e.demand(size) for e in running]
+        share = min(fair_share(demands, self._slots() * seconds / n_fits), max(seconds, 0) / n_fits)
         for entry in running:
             entry.allowance = share
             if entry.pace:  # one that can stop is better off with more rows and fewer rounds
-                entry.n_rows = entry.pace.rows_within(
-                    share * (1 + entry.member.iterative), entry.n_rows
-                )
+                affordable = share * (1 + entry.member.iterative)
+                entry.n_rows = entry.pace.rows_within(affordable, entry.n_rows)
 
     def _order(self, entry: Entry, fold: int, repeats: bool) -> Order:
         split = self.scheme.splits[fold]
@@ -214,7 +232,7 @@ class Contest:
             orders.append(self._timed(order, entry, _REFIT_COST if ample else 2))
         trials = self._run("Fitting the chosen members", orders)
         self.refitted = any(trial.models for trial in trials)
-        return [(trial.models or [model])[0] for trial, model in zip(trials, models, strict=True)]
+        return [next(iter(t.models), model) for t, model in zip(trials, models, strict=True)]
 
     def _bytes(self, member: Member, n_rows: int) -> int:
         gathering = self.whole.view.gather_bytes(n_rows, self.shape.n_features)
