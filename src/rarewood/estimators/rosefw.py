@@ -1,6 +1,7 @@
 """ROSEFW-RF as a scikit-learn classifier."""
 
 import os
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from rarewood.selection.rosefw import DEFAULT_FOREST, ROSEFWSettings, fit_rosefw
 from rarewood.selection.subset import Subset
 from rarewood.store.view import View
 
-_PAPER = {
+_PAPER: dict[str, Any] = {
     "n_estimators": 192,
     "max_features": 25,
     "sampling": "over",
@@ -36,6 +37,10 @@ class ROSEFWClassifier(ForestClassifier):
     It takes the parameters of `ForestClassifier`, and `n_features`, `min_weight`, `fitness`,
     `n_slices`, `slice_rows` and `n_generations` from `DEFWSelector`. The calibration, the
     threshold and `validation_` come from groups that had no part in choosing the features.
+
+    Here `n_features="auto"` keeps every feature unless fewer do clearly better, and
+    `min_samples_split` may be "auto": chosen by validation if every class has 2,000 rows, and
+    otherwise one for each 200 rows of the rarest class.
 
     Attributes
     ----------
@@ -71,7 +76,7 @@ class ROSEFWClassifier(ForestClassifier):
         n_partitions: int | str = "auto",
         criterion: str = DEFAULT_FOREST.criterion,
         max_depth: int | None = None,
-        min_samples_split: int = DEFAULT_FOREST.min_samples_split,
+        min_samples_split: Any = "auto",
         voting: str = "soft",
         metric: str = "tpr_tnr",
         threshold: float | str = "auto",
@@ -122,5 +127,7 @@ class ROSEFWClassifier(ForestClassifier):
 
     def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
         subset = Subset(self.n_features, self.min_weight)
-        settings = ROSEFWSettings(ForestSettings.of(self), DEFWSettings.of(self), subset)
+        auto = self.min_samples_split == "auto"
+        forest = ForestSettings.of(copy(self).set_params(min_samples_split=2) if auto else self)
+        settings = ROSEFWSettings(forest, DEFWSettings.of(self), subset, auto)
         return fit_rosefw(view, settings, goal, runner)

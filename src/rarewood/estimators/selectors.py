@@ -47,7 +47,7 @@ class RarewoodSelector(SelectorMixin, RarewoodEstimator):
             selection = self.choose(view, runner)
         self.schema_ = view.schema
         self.n_features_in_ = view.n_features
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if view.schema.named:
             self.feature_names_in_ = np.array(view.schema.names, object)
         self.weights_ = selection.weights
@@ -213,8 +213,8 @@ class MSRDSelector(RarewoodSelector):
     literal : bool
         The formula of the authors' earlier code: unscaled columns, similarities in place of the
         cosine and Tanimoto distances, and classes and levels read as numbers.
-    distance_weight : float
-        What distance counts for, beside relevance at 1.
+    distance_weight : float or "auto"
+        What distance counts for, beside relevance at 1. "auto" is 0.25, or 1 if literal.
     n_jobs, memory, scheduler, work_dir, random_state
         As for `ForestClassifier`.
 
@@ -233,7 +233,7 @@ class MSRDSelector(RarewoodSelector):
         min_weight: float | None = None,
         distance: str = "euclidean",
         literal: bool = False,
-        distance_weight: float = MSRDSettings.distance_weight,
+        distance_weight: float | str = "auto",
         n_jobs: int | None = None,
         memory: int | str | None = None,
         scheduler: Any = None,

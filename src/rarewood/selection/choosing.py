@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 # With this many rows and groups of every class, one held-out part says as much as folds would.
 _MANY_ROWS = 2000
-_MANY_GROUPS = 60
+_MANY_GROUPS = 30
 _HELD_OUT_PARTS = 3
 _FOLDS = 5
 
@@ -70,9 +70,8 @@ def has_many(view: View) -> bool:
     return all(len(np.unique(rows.group[rows.y == c])) >= _MANY_GROUPS for c in present)
 
 
-def splits_of(view: View) -> list[Split]:
-    """One split, or five folds less any that have nothing to learn from or to be judged on."""
-    many = has_many(view)
+def splits_of(view: View, many: bool) -> list[Split]:
+    """One split if `many`, else five folds less any with nothing to learn from or be judged on."""
     folds = Folds.of(view, _HELD_OUT_PARTS if many else _FOLDS)
     splits = [
         Split(view.without(folds, k), view.within(folds, k)) for k in range(1 if many else _FOLDS)
@@ -107,6 +106,22 @@ def score_held_out(
     return [HeldOut(own, rows.y, rows.share, rows.group) for own in scores]
 
 
+def usual_split_size(view: View) -> int:
+    """A `min_samples_split` that grows with the rarest class: large tables can afford to smooth."""
+    return int(np.clip(view.counts[view.counts > 0].min() // 200, 2, 32))
+
+
+def trial_forest(view: View) -> ForestSettings:
+    """A small forest, whose cost stops growing once the classes are large."""
+    counts = view.counts[view.counts > 0]
+    return ForestSettings(
+        _TRIAL_TREES,
+        sampling="mixed",
+        n_partitions=int(np.sqrt(float(counts.min()) * counts.max()) // _TRIAL_ROWS) + 1,
+        min_samples_split=usual_split_size(view),
+    )
+
+
 def run_trial(
     split: Split, ranker: Ranker, sizes: Sequence[int], targets: Sequence[int], runner: Runner
 ) -> Trial:
@@ -115,17 +130,14 @@ def run_trial(
     scores = {}
     for target in targets:
         training, held_out = split.training.target(target), split.held_out.target(target)
-        counts = training.counts[training.counts > 0]
-        if len(counts) < 2 or not held_out.n_rows:
-            continue
-        n_partitions = int(np.sqrt(counts.min() * counts.max()) // _TRIAL_ROWS) + 1
-        forest = ForestSettings(
-            _TRIAL_TREES, sampling="mixed", n_partitions=n_partitions, min_samples_split=5
-        )
-        scorers = [
-            grow_forest(training, forest, runner, columns(weights, size)).trees for size in sizes
-        ]
-        scores[target] = score_held_out(held_out, scorers, held_out_limits(counts), runner)
+        if np.count_nonzero(training.counts) > 1 and held_out.n_rows:
+            forest = trial_forest(training)
+            scorers = [
+                grow_forest(training, forest, runner, columns(weights, size)).trees
+                for size in sizes
+            ]
+            limits = held_out_limits(training.counts)
+            scores[target] = score_held_out(held_out, scorers, limits, runner)
     return Trial(weights, scores)
 
 
@@ -135,11 +147,12 @@ def columns(weights: np.ndarray, size: int) -> np.ndarray | None:
 
 
 def choose_size(
-    trials: Sequence[Trial], sizes: Sequence[int], doubt: float = 0.0
+    trials: Sequence[Trial], sizes: Sequence[int], frugal: bool = False
 ) -> tuple[int, dict[int, float]]:
-    """The size with the best held-out AUC, and every size's AUC.
+    """The size to keep, and each size's held-out AUC. The last of `sizes` is every feature.
 
-    A size must beat "every feature" by `doubt` standard errors of their difference.
+    Each size's gain over keeping everything is discounted by its standard error, and the best gain
+    wins. If `frugal`, the smallest size within a standard error of the best AUC wins instead.
     """
     by_target = []
     for target in sorted({target for trial in trials for target in trial.scores}):
@@ -149,10 +162,10 @@ def choose_size(
     if not usable:
         return sizes[-1], {}
     aucs = np.mean(usable, axis=0)
-    gains = aucs - aucs[-1]
+    gains = aucs - aucs[aucs[:, -1].argmax() if frugal else -1]
     errors = np.sqrt((_JACKKNIFE_BLOCKS - 1) * gains[:, :-1].var(axis=1))
-    best = int(np.argmax(gains[:, -1] - doubt * errors))
-    return sizes[best], dict(zip(sizes, aucs[:, -1].tolist(), strict=True))
+    best = np.argmax(gains[:, -1] + errors >= 0 if frugal else gains[:, -1] - errors)
+    return sizes[int(best)], dict(zip(sizes, aucs[:, -1].tolist(), strict=True))
 
 
 def _jackknife_aucs(rows: HeldOut) -> np.ndarray:
@@ -162,19 +175,26 @@ def _jackknife_aucs(rows: HeldOut) -> np.ndarray:
 
 
 def select(
-    view: View, ranker: Ranker, subset: Subset, runner: Runner, targets: Sequence[int] = ()
+    view: View,
+    ranker: Ranker,
+    subset: Subset,
+    runner: Runner,
+    targets: Sequence[int] = (),
+    many: bool = False,
 ) -> Selection:
-    """Rank on all the view's rows. "auto" is judged on `targets`, by default the view's own."""
+    """Rank on all the view's rows. "auto" is judged on `targets`, by default the view's own.
+
+    `many` says that one held-out part will do, even if the view falls a little short of that.
+    """
     weights = ranker.rank(view, runner)
     subset.require_some(weights)
     size, aucs = subset.size(weights), dict[int, float]()
     if subset.by_validation and view.n_features > 1:
         sizes = candidate_sizes(view.n_features)
         judges = sorted(targets or [view.column], key=lambda k: -view.target(k).counts.min())
-        tasks = [
-            (split, ranker, sizes, judges[:_TRIAL_LABELS])
-            for split in splits_of(view.target(judges[0]))
-        ]
+        chief = view.target(judges[0])
+        splits = splits_of(chief, many or has_many(chief))
+        tasks = [(split, ranker, sizes, judges[:_TRIAL_LABELS]) for split in splits]
         trials = for_each("Trying subset sizes", run_trial, tasks, view, runner)
-        size, aucs = choose_size(trials, sizes)
+        size, aucs = choose_size(trials, sizes, subset.frugal)
     return Selection(weights, best_features(weights, size), aucs)

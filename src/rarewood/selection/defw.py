@@ -19,7 +19,6 @@ from rarewood.selection.fitness import (
     PROBE_SHARE,
     Slice,
     fast_problem,
-    informed_guess,
     literal_problem,
 )
 from rarewood.selection.neighbours import scale
@@ -31,6 +30,7 @@ FITNESSES = ("fast", "literal")
 _ROUNDS = 8
 _FINALISTS = 192  # features that are still weighed in the last round
 _SLICE_FEATURES = 1024  # a wider table is weighed in random blocks of features
+_MUTED_SHARE = 0.25
 _TASK_CELLS = 1 << 21
 _SLICES_A_TASK = 8
 
@@ -75,15 +75,16 @@ class Budget:
         def given(value: int | str, otherwise: float) -> int:
             return int(otherwise if value == "auto" else value)
 
-        n_classes, (second, most) = np.count_nonzero(counts), np.sort(counts)[-2:]
+        n_classes = int(np.count_nonzero(counts))
+        second, most = map(int, np.sort(counts)[-2:])
         if settings.fitness == "literal":
             # The paper cuts the whole oversampled table into slices of about 1,900 rows.
-            class_rows = min(max(given(settings.slice_rows, 1900) // n_classes, 2), int(most))
+            class_rows = min(max(given(settings.slice_rows, 1900) // n_classes, 2), most)
             n_slices = given(settings.n_slices, min(round(most / class_rows), 16))
             return cls(True, n_slices, class_rows, given(settings.n_generations, 500))
         # If one class crowded a slice, every row's nearest neighbours would be of that class.
         class_rows = max(given(settings.slice_rows, 800) // n_classes, 2)
-        class_rows = min(class_rows, max(2 * int(second), 32))
+        class_rows = min(class_rows, max(2 * second, 32))
         n_slices = given(settings.n_slices, np.clip(16 * second / class_rows, 24, 512))
         return cls(False, n_slices, class_rows, given(settings.n_generations, 15))
 
@@ -114,8 +115,7 @@ def defw_weights(view: View, settings: DEFWSettings, runner: Runner) -> np.ndarr
         n_slices = -(-n_slices // n_blocks)
         step = int(np.clip(_TASK_CELLS // (slice_rows * len(blocks[0])), 1, _SLICES_A_TASK))
         step = 1 if budget.literal else step
-        # Squaring lets the features that have proved themselves decide who is a neighbour.
-        guide = np.maximum((weights / (weights.max() or 1)) ** 2, 1e-6).astype(np.float32)
+        guide = np.maximum(weights**2, 1e-4).astype(np.float32)
         tasks = [
             (block, guide[block], min(step, n_slices - start))
             for block in blocks
@@ -150,10 +150,12 @@ def _weigh(
             problem = literal_problem(piece, budget.class_rows, rng)
             total += evolve(problem, budget.n_generations, rng)
         else:
-            problem = fast_problem(piece, guide)
-            # Nothing holds back the weight of a feature that does not vary.
-            varies = problem.matrix.any(axis=1)
-            total += varies * evolve(problem, budget.n_generations, rng, informed_guess(problem))
+            # Rows match best on the features that chose them as neighbours, which flatters those
+            # features' margins. So in each slice some features have no say in the choice.
+            heard = rng.random(len(guide)) >= _MUTED_SHARE
+            heard[rng.integers(len(guide))] = True
+            problem, estimates = fast_problem(piece, guide * heard)
+            total += estimates * evolve(problem, budget.n_generations, rng)
     return total
 
 

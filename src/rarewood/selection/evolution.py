@@ -34,23 +34,19 @@ class Population(NamedTuple):
     best: np.ndarray  # (1,): the position of the fittest member
 
 
-def populate(problem: Problem, rng: Generator, guess: np.ndarray | None = None) -> Population:
-    """A member of all ones, then the `guess` if there is one, then uniform draws."""
+def populate(problem: Problem, rng: Generator) -> Population:
+    """A member of all ones, and uniform draws."""
     members = rng.random((POPULATION, len(problem.matrix)), np.float32)
     members[0] = 1
-    if guess is not None:
-        members[1] = guess
     fitnesses = np.array([fitness(problem, member) for member in members])
     factors, rates = rng.random((2, POPULATION))
     best = np.array([fitnesses.argmax()])
     return Population(members, fitnesses, factors, rates, np.empty_like(members[0]), best)
 
 
-def evolve(
-    problem: Problem, n_generations: int, rng: Generator, guess: np.ndarray | None = None
-) -> np.ndarray:
+def evolve(problem: Problem, n_generations: int, rng: Generator) -> np.ndarray:
     """The fittest weights found, float32 (n_features,), each from 0 to 1."""
-    population = populate(problem, rng, guess)
+    population = populate(problem, rng)
     step = max(1, _WORK_A_CALL // (POPULATION * len(problem.matrix) * problem.sums.size))
     for done in range(0, n_generations, step):
         advance(problem, population, min(step, n_generations - done), rng)

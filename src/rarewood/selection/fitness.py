@@ -10,10 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rarewood.jit import inlined, kernel
-from rarewood.selection.neighbours import active_features, distances, shortlist, shortlist_costs
+from rarewood.selection.neighbours import active_features, distances, margins, shortlist
 
-N_NEIGHBOURS = 4
+N_NEIGHBOURS = 6
 PROBE_SHARE = 0.05
+
+# The share of the features' mean variance that is added to each one's, so that a tiny but steady
+# margin is not taken for a strong one.
+_POOLED_VARIANCE = 0.25
 
 
 class Slice(NamedTuple):
@@ -30,15 +34,14 @@ class Problem(NamedTuple):
     """What `fitness` needs. Both kinds have the same types, so the optimiser is compiled once."""
 
     literal: bool
-    matrix: np.ndarray  # literal: the slice's columns; fast: its shortlist costs
+    matrix: np.ndarray  # literal: the slice's columns; fast: its weighted, standardised margins
     caps: np.ndarray
     y: np.ndarray  # each row's class, renumbered to those present
     probes: np.ndarray  # the rows that are scored
     share: np.ndarray  # each probe's share of its class
     recalls: np.ndarray  # scratch (n_classes,)
-    sums: np.ndarray  # scratch; literal: (n_probes, n_rows); fast: (1, 2 * n_rows)
+    sums: np.ndarray  # scratch; literal: (n_probes, n_rows); fast: (1, n_rows)
     n_scored: int  # classes that have probes
-    sharpness: float = 1.0
 
 
 def literal_problem(rows: Slice, class_rows: int, rng: np.random.Generator) -> Problem:
@@ -56,81 +59,71 @@ def literal_problem(rows: Slice, class_rows: int, rng: np.random.Generator) -> P
     return Problem(True, rows.columns, rows.caps, y, probes, share, recalls, sums, len(members))
 
 
-def fast_problem(rows: Slice, guide: np.ndarray) -> Problem:
-    """The fast fitness, with neighbours found under the float32 weights `guide`."""
+def fast_problem(rows: Slice, guide: np.ndarray) -> tuple[Problem, np.ndarray]:
+    """The fast fitness, with neighbours found under the float32 weights `guide`, and a first
+    estimate of each feature's weight, from 0 to 1.
+
+    The problem's variables are factors on those estimates. A few hundred trials cannot find
+    hundreds of weights from nothing, but they can turn down features that add nothing to the rest.
+    """
     y, counts = np.unique(rows.y, return_inverse=True, return_counts=True)[1:]
     probes = np.arange(len(y))
     distance = np.empty((len(y), len(y)), np.float32)
     distances(rows.columns, rows.caps, guide, probes, distance)
     shortlists = np.empty((N_NEIGHBOURS, 2 * len(y)), np.uint32)
     shortlist(distance, y, rows.group, shortlists)
-    costs = np.empty((len(guide), 2 * len(y)), np.float32)
-    shortlist_costs(rows.columns, rows.caps, shortlists, costs)
+    matrix = np.empty_like(rows.columns)
+    margins(rows.columns, rows.caps, shortlists, matrix)
 
     # A row that is alone in its class has no hit to be near; it only serves as a miss.
     scored = counts > 1 if counts.max() > 1 else counts > 0
-    share = _class_shares(y, rows.weight) * scored[y]
-    sums = np.empty((1, 2 * len(y)), np.float32)
-    recalls = np.empty(len(counts))
-    problem = Problem(False, costs, rows.caps, y, probes, share, recalls, sums, int(scored.sum()))
-    # Margins shrink as features multiply. This keeps the sigmoid's slope where the rows are.
-    spread = float(margins(problem, np.ones(len(guide), np.float32)).std())
-    return problem._replace(sharpness=1 / max(spread, 1e-3))
+    share, n_scored = _class_shares(y, rows.weight) * scored[y], int(scored.sum())
+    estimates = _standardise(matrix, (share / n_scored).astype(np.float32))
+    sums, recalls = np.empty((1, len(y)), np.float32), np.empty(len(counts))
+    return Problem(False, matrix, rows.caps, y, probes, share, recalls, sums, n_scored), estimates
 
 
 def _class_shares(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return weight / np.bincount(y, weight)[y]
 
 
-def informed_guess(problem: Problem) -> np.ndarray:
-    """Weights that rise with how surely each feature parts misses more than hits (fast only)."""
-    guess = np.empty(len(problem.matrix), np.float32)
-    _informed_guess(problem.matrix, problem.share / problem.n_scored, guess)
-    return guess
+def _standardise(matrix: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Return the estimates, and scale each feature's margins by estimate / standard error.
 
-
-@kernel
-def _informed_guess(costs: np.ndarray, share: np.ndarray, out: np.ndarray) -> None:
-    n_rows = len(share)
-    for j in range(len(costs)):
-        hits, misses = costs[j, :n_rows], costs[j, n_rows:]
-        mean, variance = 0.0, 1e-30
-        for row in range(n_rows):
-            mean += share[row] * (misses[row] - hits[row])
-        for row in range(n_rows):
-            variance += (share[row] * (misses[row] - hits[row] - mean)) ** 2
-        # A standard score of 0 gives 0.2, and no score reaches 1, so strong features do not tie.
-        evidence = max(mean / np.sqrt(variance) + 1, 0.0)
-        out[j] = evidence / (evidence + 4)
-
-
-@kernel
-def margins(problem: Problem, weights: np.ndarray) -> np.ndarray:
-    """Each row's (miss - hit) / (miss + hit) distance, from -1 to 1, in the problem's scratch."""
-    costs, sums = problem.matrix, problem.sums[0]
-    sums[:] = 0
-    features, w = active_features(weights)
-    for t in range(0, len(features), 4):
-        c0, c1 = costs[features[t]], costs[features[t + 1]]
-        c2, c3 = costs[features[t + 2]], costs[features[t + 3]]
-        w0, w1, w2, w3 = w[t], w[t + 1], w[t + 2], w[t + 3]
-        for i in range(len(sums)):
-            sums[i] += (w0 * c0[i] + w1 * c1[i]) + (w2 * c2[i] + w3 * c3[i])
-    hits, misses = sums[: len(sums) // 2], sums[len(sums) // 2 :]
-    for row in range(len(hits)):
-        hits[row] = (misses[row] - hits[row]) / (misses[row] + hits[row] + np.float32(1e-20))
-    return hits
+    Unscaled, a feature on which neighbours usually agree could take any weight for nothing.
+    """
+    means = np.einsum("ji,i->j", matrix, share)
+    deviations = (matrix - means[:, None]) * share
+    variances = np.einsum("ji,ji->j", deviations, deviations)
+    pooled = (1 - _POOLED_VARIANCE) * variances + _POOLED_VARIANCE * variances.mean()
+    errors = np.sqrt(pooled) + np.float32(1e-6)
+    # A mean margin of 0 gives 0.2, and none reaches 1, so strong features do not tie.
+    evidence = np.maximum(means / errors + 1, 0) * ((variances > 0) | (means > 0))
+    estimates = evidence / (evidence + 4)
+    matrix *= (estimates / errors)[:, None]
+    return estimates
 
 
 @inlined
 def _soft_recalls(problem: Problem, weights: np.ndarray) -> None:
-    right = margins(problem, weights)
-    sharpness, half = np.float32(problem.sharpness), np.float32(0.5)
-    for row in range(len(right)):
-        x = right[row] * sharpness
-        right[row] = half + half * x / np.sqrt(np.float32(1) + x * x)  # a sigmoid that vectorises
-    for row in range(len(right)):
-        problem.recalls[problem.y[row]] += problem.share[row] * right[row]
+    matrix, sums = problem.matrix, problem.sums[0]
+    sums[:] = 0
+    features, w = active_features(weights)
+    for t in range(0, len(features), 4):
+        m0, m1 = matrix[features[t]], matrix[features[t + 1]]
+        m2, m3 = matrix[features[t + 2]], matrix[features[t + 3]]
+        w0, w1, w2, w3 = w[t], w[t + 1], w[t + 2], w[t + 3]
+        for row in range(len(sums)):
+            sums[row] += (w0 * m0[row] + w1 * m1[row]) + (w2 * m2[row] + w3 * m3[row])
+    # Margins count in units of their root mean square, so only the weights' proportions matter.
+    squares = 1e-20
+    for margin in sums:
+        squares += margin * margin
+    unit, half = np.float32(squares / len(sums)), np.float32(0.5)
+    for row in range(len(sums)):
+        sums[row] = half + half * sums[row] / np.sqrt(unit + sums[row] * sums[row])  # a sigmoid
+    for row in range(len(sums)):
+        problem.recalls[problem.y[row]] += problem.share[row] * sums[row]
 
 
 @inlined

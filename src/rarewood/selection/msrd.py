@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -26,14 +27,22 @@ class MSRDSettings:
 
     distance: str = "euclidean"
     literal: bool = False
-    distance_weight: float = 1.0
+    distance_weight: float | str = "auto"
 
     def __post_init__(self) -> None:
         if self.distance not in tuple(DISTANCES):
             refuse("distance", self.distance, f"one of {', '.join(DISTANCES)}")
         weight = self.distance_weight
-        if not (isinstance(weight, int | float | np.number) and 0 <= weight < np.inf):
-            refuse("distance_weight", weight, "a number from 0")
+        if weight != "auto" and not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
+            refuse("distance_weight", weight, "'auto' or a number from 0")
+
+    @property
+    def weight_of_distance(self) -> float:
+        if self.distance_weight != "auto":
+            return float(self.distance_weight)
+        # Rescaling stretches even trivial differences in distance from 0 to 1. At equal weights,
+        # those carry noise past relevant features.
+        return 1.0 if self.literal else 0.25
 
     def rank(self, view: View, runner: Runner) -> np.ndarray:
         """A score for each feature, at most 1, for all the view's labels together."""
@@ -104,14 +113,14 @@ def _scores(
         sums = summed_distances(
             pieces(k, None), columns, columns, settings.distance, length, runner
         )
-        scores = relevance + settings.distance_weight * sums / len(columns)
+        scores = relevance + settings.weight_of_distance * sums / len(columns)
     else:
         chosen = np.sort(_shuffled(np.arange(len(columns)))[:MOST_REFERENCES])
         rows = pieces(k, max(_MOST_PRODUCTS // (len(columns) * len(chosen)), _FEWEST_ROWS))
         sums = summed_distances(rows, columns, columns[chosen], settings.distance, 0.0, runner)
         n_others = len(chosen) - np.isin(np.arange(len(columns)), chosen)
         apart = _rescaled(sums / np.maximum(n_others, 1))
-        own = _rescaled(relevance[columns.features]) + settings.distance_weight * apart
+        own = _rescaled(relevance[columns.features]) + settings.weight_of_distance * apart
         # Even the worst feature that varies stays ahead of the constant ones.
         scores[columns.features] = np.maximum(own, 1e-9)
     return scores / (scores.max() if scores.max() > 0 else 1)

@@ -73,7 +73,7 @@ def _spread(column: np.ndarray, ordered: np.ndarray) -> tuple[float, float]:
     while n_known > 1 and np.isnan(ordered[n_known - 1]):
         n_known -= 1
     tail = (n_known + 80) // 100
-    low, high = np.float64(ordered[tail]), np.float64(ordered[n_known - 1 - tail])
+    low, high = ordered[tail] * 1.0, ordered[n_known - 1 - tail] * 1.0
     # Sums are taken around a value of the column, or a large offset would drown its variance.
     origin = 0.0 if np.isnan(low) else low
     if not low < high:  # nearly constant: the few other values are all that it has to say
@@ -171,17 +171,17 @@ def shortlist(distance: np.ndarray, y: np.ndarray, group: np.ndarray, out: np.nd
 
 
 @kernel
-def shortlist_costs(
-    columns: np.ndarray, caps: np.ndarray, shortlists: np.ndarray, out: np.ndarray
-) -> None:
-    """Fill out, (n_features, 2 * n_rows), with each feature's cost summed over each shortlist."""
+def margins(columns: np.ndarray, caps: np.ndarray, shortlists: np.ndarray, out: np.ndarray) -> None:
+    """Fill out, (n_features, n_rows), with how much more each feature parts a row from its
+    shortlisted misses than from its hits."""
     n_rows = columns.shape[1]
     out[:] = 0
     for j in range(len(columns)):
-        column, cap = columns[j], caps[j]
-        for start in range(0, 2 * n_rows, n_rows):
-            sums = out[j, start : start + n_rows]
-            for place in range(len(shortlists)):
-                others = shortlists[place, start : start + n_rows]
-                for row in range(n_rows):
-                    sums[row] += _cost(column[row], column[others[row]], cap)
+        column, cap, sums = columns[j], caps[j], out[j]
+        for place in range(len(shortlists)):
+            hits, misses = shortlists[place, :n_rows], shortlists[place, n_rows:]
+            for row in range(n_rows):
+                own = column[row]
+                sums[row] += _cost(own, column[misses[row]], cap) - _cost(
+                    own, column[hits[row]], cap
+                )

@@ -111,7 +111,7 @@ def _measure(piece: Piece, n_levels: np.ndarray, n_classes: int) -> Moments:
     for X, y, weight in piece.runs():
         own.classes[:] += [np.bincount(y, each, n_classes) for each in (None, weight)]
         if isinstance(X, np.ndarray):
-            _add_dense(np.require(X, requirements="CW"), y, weight, out)
+            _add_dense(np.require(X, requirements=["C", "W"]), y, weight, out)
         else:
             X.sum_duplicates()
             _add_sparse(X.data, X.indices.astype(np.intp), X.indptr.astype(np.intp), y, weight, out)

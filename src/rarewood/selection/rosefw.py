@@ -5,18 +5,18 @@ positives a third of the groups play no part in the choice, and only they are sc
 With few, the whole choice is made again inside each of five folds.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from rarewood.forest.growing import Forest, grow_forest
+from rarewood.forest.bags import Bags
+from rarewood.forest.growing import grow_forest
 from rarewood.forest.settings import ForestSettings
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.model import Head
-from rarewood.predictors.scorer import Scorer
 from rarewood.scoring.heldout import HeldOut, held_out_limits
-from rarewood.scoring.metrics import Goal
+from rarewood.scoring.metrics import Goal, score
 from rarewood.scoring.validation import conclude
 from rarewood.selection.choosing import (
     Selection,
@@ -29,12 +29,18 @@ from rarewood.selection.choosing import (
     score_held_out,
     select,
     splits_of,
+    trial_forest,
+    usual_split_size,
 )
 from rarewood.selection.defw import DEFWSettings
 from rarewood.selection.subset import Subset, best_features, candidate_sizes
 from rarewood.store.view import View
 
-DEFAULT_FOREST = ForestSettings(n_trees=300, sampling="mixed", min_samples_split=5)
+DEFAULT_FOREST = ForestSettings(n_trees=300, sampling="mixed")
+
+# Noisy classes want large leaves and clean ones small, which only a large table can tell apart.
+_SPLIT_SIZES = (2, 8, 32, 128)
+_MOST_LEAVES = 8000
 
 
 @dataclass(frozen=True)
@@ -42,35 +48,32 @@ class ROSEFWSettings:
     forest: ForestSettings = DEFAULT_FOREST
     defw: DEFWSettings = field(default_factory=DEFWSettings)
     subset: Subset = field(default_factory=Subset)
-
-
-def fit_scorer(view: View, settings: ROSEFWSettings, runner: Runner) -> Scorer:
-    """The trees alone, neither validated nor calibrated, for a caller that holds out rows itself."""
-    if settings.subset.keeps_all(view.n_features):
-        return grow_forest(view, settings.forest, runner).trees
-    selection = select(view, settings.defw, settings.subset, runner)
-    return _grow(view, settings, selection, runner).trees
+    auto_split_size: bool = True  # whether to replace the forest's `min_samples_split`
 
 
 def fit_rosefw(view: View, settings: ROSEFWSettings, goal: Goal, runner: Runner) -> Head:
     """The forest on all the view's rows, with a calibration and a threshold from held-out ones."""
-    limits = held_out_limits(view.counts, goal.metric)
-    held_out: HeldOut | None
-    if settings.subset.keeps_all(view.n_features):
-        selection = Selection(np.ones(view.n_features), np.arange(view.n_features), {})
-        forest = _grow(view, settings, selection, runner)
-        held_out, scheme = forest.out_of_bag(view, runner, limits), "out of bag"
-    elif has_many(view):
-        (split,) = splits_of(view)
-        selection = select(split.training, settings.defw, settings.subset, runner)
-        forest = _grow(view, settings, selection, runner)
-        held_out = forest.out_of_bag(split.held_out, runner, limits)
-        scheme = "out of bag, on a third that was withheld from feature selection"
+    limits, many = held_out_limits(view.counts, goal.metric), has_many(view)
+    selects = not settings.subset.keeps_all(view.n_features)
+    unseen: View | None = view
+    held_out: HeldOut | None = None
+    if many and (selects or settings.auto_split_size):
+        (split,) = splits_of(view, many)
+        selection, chosen = _choose(split.training, view, settings, many, runner)
+        unseen, scheme = split.held_out, "out of bag, on a third withheld from selection"
+    elif selects:
+        splits, chosen = splits_of(view, many), _usual_forest(view, settings)
+        selection, held_out = _cross_validate(
+            view, splits, replace(settings, forest=chosen), limits, runner
+        )
+        unseen, scheme = None, f"{len(splits)} folds, with selection inside each"
     else:
-        splits = splits_of(view)
-        selection, held_out = _cross_validate(view, splits, settings, limits, runner)
-        forest = _grow(view, settings, selection, runner)
-        scheme = f"{len(splits)} folds, with feature selection inside each"
+        selection, chosen = _choose(view, view, settings, many, runner)
+        scheme = "out of bag"
+    forest = grow_forest(view, chosen, runner, _columns(selection))
+    if unseen is not None:
+        held_out = forest.out_of_bag(unseen, runner, limits)
+    details = {"min_samples_split": int(chosen.min_samples_split), "selection": _as_json(selection)}
     return conclude(
         view,
         forest.trees,
@@ -78,14 +81,48 @@ def fit_rosefw(view: View, settings: ROSEFWSettings, goal: Goal, runner: Runner)
         goal,
         scheme,
         boost=forest.bags.boost,
-        details=forest.details | {"selection": _as_json(selection)},
+        details=forest.details | details,
         importances=forest.importances,
     )
 
 
-def _grow(view: View, settings: ROSEFWSettings, selection: Selection, runner: Runner) -> Forest:
-    features = columns(selection.weights, len(selection.features))
-    return grow_forest(view, settings.forest, runner, features)
+def _choose(
+    view: View, whole: View, settings: ROSEFWSettings, many: bool, runner: Runner
+) -> tuple[Selection, ForestSettings]:
+    """The features, and the settings for a forest on `whole`, from the rows of `view` alone."""
+    if settings.subset.keeps_all(view.n_features):
+        selection = Selection(np.ones(view.n_features), np.arange(view.n_features), {})
+    else:
+        selection = select(view, settings.defw, settings.subset, runner, many=many)
+    if not (many and settings.auto_split_size):
+        return selection, _usual_forest(view, settings)
+    # The features have seen this split's held-out rows, but that favours no split size.
+    (split,) = splits_of(view, many)
+    trial = replace(trial_forest(split.training), criterion=settings.forest.criterion)
+    scorers = [
+        grow_forest(
+            split.training, replace(trial, min_samples_split=size), runner, _columns(selection)
+        ).trees
+        for size in _SPLIT_SIZES
+    ]
+    scored = score_held_out(split.held_out, scorers, held_out_limits(view.counts), runner)
+    aucs = [score("auc", own.y, own.scores, weight=own.weight) for own in scored]
+    size = _SPLIT_SIZES[np.argmax(aucs)]
+    if size > _SPLIT_SIZES[0]:
+        # On noisy classes a tree grows with its bag, which may be far larger than the trials'.
+        bags = Bags.plan(settings.forest, whole.counts, len(selection.features))
+        size = max(size, int(bags.widths @ whole.counts) // _MOST_LEAVES)
+    return selection, replace(settings.forest, min_samples_split=size)
+
+
+def _usual_forest(view: View, settings: ROSEFWSettings) -> ForestSettings:
+    if not settings.auto_split_size:
+        return settings.forest
+    return replace(settings.forest, min_samples_split=usual_split_size(view))
+
+
+def _columns(selection: Selection) -> np.ndarray | None:
+    return columns(selection.weights, len(selection.features))
 
 
 def _cross_validate(

@@ -15,10 +15,15 @@ _LARGEST_PART = 1024  # of a wider table, this many features or all of them
 
 @dataclass(frozen=True)
 class Subset:
-    """`n_features` is a count or "auto". With `min_weight`, features must also exceed that."""
+    """`n_features` is a count or "auto". With `min_weight`, features must also exceed that.
+
+    Between sizes that validate about equally well, "auto" leans to all features, which is the
+    safer model, or if `frugal` to the fewest, which is the more useful list.
+    """
 
     n_features: int | str = "auto"
     min_weight: float | None = None
+    frugal: bool = False
 
     def __post_init__(self) -> None:
         if self.n_features != "auto" and not is_count(self.n_features, 1):
