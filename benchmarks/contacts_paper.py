@@ -5,6 +5,7 @@ The sample is ingested once. Every result is kept under --work, so a run can be 
 
 import functools
 import re
+import sys
 import time
 from dataclasses import replace
 
@@ -66,8 +67,8 @@ SELECTIONS = [
     ("fast", 32),
     ("fast", 128),
     ("fast", 512),
+    ("literal", 1),
     ("literal", 4),
-    ("literal", 16),
 ]
 USUAL = ("fast", 512)
 SAMPLINGS = [("over", 64), ("cost", 64), ("under", 64), ("mixed", 64), ("mixed", 8), ("under", 1)]
@@ -83,7 +84,8 @@ class Experiments:
         table = pair_table(slabs_of(train, encoder, sample=self.arguments.sample))
         view = ingest(table, self.runner, 0)
         X, y = stratified_rows(slabs_of(test, encoder), TEST_CONTACTS, TEST_OTHERS)
-        print(f"Training on {view.counts} and testing on {np.bincount(y)} others and contacts")
+        counts = f"{view.counts} to train on and {np.bincount(y)} to score"
+        print(f"Others and contacts: {counts}", file=sys.stderr)
         return view, X, y
 
     def features(self, selection):
@@ -114,6 +116,7 @@ class Experiments:
 
         def grow():
             (view, X, y), (features, _) = self.data, self.features(selection)
+            # A first small tree, so that loading the kernels is not timed.
             grow_forest(
                 view,
                 replace(settings, n_trees=1, sampling="under", max_depth=1),
