@@ -111,7 +111,9 @@ class ForestClassifier(RarewoodClassifier):
 
     def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
         forest = grow_forest(view, ForestSettings.of(self), runner)
-        held_out = forest.out_of_bag(view, runner, held_out_limits(view.counts, goal.metric))
+        # The forest is chosen for its speed, so validating it should stay a small part of the work.
+        limits = held_out_limits(view.counts, goal.metric, most=max(4000, view.n_rows // 50))
+        held_out = forest.out_of_bag(view, runner, limits)
         return conclude(
             view,
             forest.trees,

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from rarewood.errors import RarewoodError
+from rarewood.forest.arrays import Features, Grown, Limits, Work
 from rarewood.forest.bags import Bags, out_of_bag
 from rarewood.forest.pool import make_pool
 from rarewood.forest.settings import ForestSettings
-from rarewood.forest.tree import Features, Grown, Limits, Work, grow_trees
+from rarewood.forest.tree import grow_trees
 from rarewood.hashing import mixed, salt_for
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.trees import SPLIT, Trees
@@ -81,7 +82,8 @@ def grow_forest(
     model_bytes = int(
         settings.n_trees * n_splits * _BYTES_A_SPLIT / np.log2(settings.min_samples_split)
     )
-    slots = runner.slots("Growing trees", task_bytes(1), model_bytes)
+    remedy = ", or more --partitions, or fewer --trees"
+    slots = runner.slots("Growing trees", task_bytes(1), model_bytes, remedy)
     cells_a_tree = in_window.sum() * (settings.features_a_node(width) + 4)
     if cells_a_tree * settings.n_trees < _CELLS_A_THREAD:
         slots = 1

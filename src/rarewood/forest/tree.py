@@ -7,7 +7,6 @@ import numpy as np
 
 from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK, draw_bag
 from rarewood.forest.splitting import (
-    PLANE,
     SLOTS,
     THIN_FLOOR,
     clear,
@@ -20,33 +19,12 @@ from rarewood.forest.splitting import (
 from rarewood.hashing import GOLDEN, mix
 from rarewood.intrinsics import prefetch
 from rarewood.jit import bare_inlined, bare_kernel
-from rarewood.predictors.trees import SPLIT
 from rarewood.predictors.walking import MISSING, SET_BYTES
 
 u = np.uint64
 
 _CACHE_BYTES = u(600_000)
-# The smaller child is grown first, so no more than log2(rows) nodes ever wait.
-_MOST_WAITING = 40
-IMPORTANCE_UNITS = 2.0**40
-
-
-class Features(NamedTuple):
-    """The columns of the bins that trees grow on."""
-
-    numbers: np.ndarray  # in the schema
-    nominal: np.ndarray
-    n_bins: np.ndarray  # uint64
-    edge_starts: np.ndarray
-    edges: np.ndarray
-
-
-class Limits(NamedTuple):
-    features_a_node: int
-    max_depth: int
-    min_samples_split: int
-    entropy: bool
-    hard: bool
+_IMPORTANCE_UNITS = 2.0**40
 
 
 class _Split(NamedTuple):
@@ -55,71 +33,6 @@ class _Split(NamedTuple):
     cut: np.uint64  # how many of `Work.best_order` go left; 0 if there is no split
     left_share: float
     n_bins: np.uint64  # in `Work.best_order`
-
-
-class Work(NamedTuple):
-    """Scratch arrays, allocated once for all of a task's trees."""
-
-    bag: np.ndarray
-    spare: np.ndarray
-    chosen: np.ndarray
-    hist: np.ndarray
-    deck: np.ndarray  # the features, shuffled as they are drawn
-    drawn: np.ndarray
-    slots: np.ndarray
-    order: np.ndarray
-    best_order: np.ndarray
-    goes_right: np.ndarray
-    sums: np.ndarray
-    present: np.ndarray  # the classes in the node
-    class_ends: np.ndarray
-    factors: np.ndarray  # from each class's tallied weight to its weight in the node
-    pure_leaves: np.ndarray  # each class's leaf in this tree, which all its pure nodes share
-    waiting: np.ndarray  # start, stop and depth of a node, and the word that will point to it
-    waiting_totals: np.ndarray
-    gains: np.ndarray
-
-    @classmethod
-    def allocate(cls, n_rows: int, n_features: int, n_classes: int) -> "Work":
-        return cls(
-            *np.empty((2, n_rows + 1), u),
-            np.empty(n_rows + 1, np.uint32),
-            np.zeros(n_classes * int(PLANE), np.uint32),
-            np.empty(n_features, u),
-            *np.empty((2, SLOTS), u),
-            *np.zeros((2, 256), np.uint32),
-            np.empty(256, np.uint8),
-            np.empty((3, 256)),
-            *np.empty((2, n_classes), u),
-            np.empty(n_classes),
-            np.empty(n_classes, np.int32),
-            np.empty((_MOST_WAITING, 4), np.int64),
-            np.empty((_MOST_WAITING, n_classes), u),
-            np.empty(n_features),
-        )
-
-
-class Grown(NamedTuple):
-    """Room for finished trees. `used` counts the splits, sets and leaves written so far."""
-
-    words: np.ndarray  # the splits, as int32
-    floats: np.ndarray  # the same memory, as float32
-    rules: np.ndarray
-    sets: np.ndarray
-    leaves: np.ndarray
-    used: np.ndarray
-
-    @classmethod
-    def allocate(cls, capacity: int, n_classes: int) -> "Grown":
-        words = np.empty(capacity, SPLIT).view(np.int32)
-        return cls(
-            words,
-            words.view(np.float32),
-            np.empty(capacity, np.int32),
-            np.empty((capacity, SET_BYTES), np.uint8),
-            np.empty((capacity, n_classes), np.float32),
-            np.zeros(3, np.int64),
-        )
 
 
 @bare_kernel
@@ -142,7 +55,7 @@ def grow_trees(
             total += gain
         # Whole numbers add up to the same sum however the trees are shared among tasks.
         for j in range(len(work.gains) if total > 0 else 0):
-            importances[j] += np.int64(work.gains[j] / total * IMPORTANCE_UNITS)
+            importances[j] += np.int64(work.gains[j] / total * _IMPORTANCE_UNITS)
     return len(starts)
 
 

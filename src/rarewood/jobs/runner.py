@@ -125,7 +125,7 @@ class Runner:
         if self._cluster:
             self._cluster.require_files(files)
 
-    def slots(self, title: str, task_bytes: int, result_bytes: int = 0) -> int:
+    def slots(self, title: str, task_bytes: int, result_bytes: int = 0, remedy: str = "") -> int:
         """How many such tasks fit the budget at once. Refuses the job if not even one does."""
         if self._cluster:
             slots = self._cluster.slots(task_bytes, self._limit) if self._cluster.workers() else 1
@@ -142,8 +142,7 @@ class Runner:
             where = " on a worker" if self._cluster else ""
             raise RarewoodError(
                 f"{title.lower()} needs {least} of memory{where}, more than is allowed; "
-                f"pass --memory {least} or more"
-                + (", or more --partitions" if "trees" in title else "")
+                f"pass --memory {least} or more{remedy}"
             )
         return slots
 

@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarewood.intrinsics import bits_above, bits_at_most, count_bits, fill_where, lowest_bit
+from rarewood.intrinsics import (
+    bits_above,
+    bits_at_most,
+    count_bits,
+    fill_where,
+    lowest_bit,
+    prefetch,
+)
 from rarewood.jit import bare_inlined, bare_kernel
 
 u = np.uint64  # unsigned indices spare Numba's check for negative ones
@@ -162,5 +169,6 @@ def _walk_alone(rows, trees, block, n):
                     side = u(trees.sets[side, level >> u(3)]) >> (level & u(7)) & u(1)
             block.at[kept] = block.reached[row] = child = words[split + u(2) + side]
             block.rows[kept] = row
+            prefetch(words, u(max(child, 0)) << u(2))  # a large forest does not fit in the cache
             kept += u(child >= 0)
         n = kept

@@ -119,6 +119,7 @@ def member_rows(details: dict[str, Any]) -> list[dict[str, Any]]:
             | {
                 "Member": entry["member"],
                 "Score": number(entry["score"]),
+                "Log loss": number(entry["loss"]),
                 "Cluster": entry["cluster"] or "-",
                 "Diversity": number(entry["diversity"]),
                 "Weight": f"{entry['weight']:.2f}" if entry["kept"] else "-",

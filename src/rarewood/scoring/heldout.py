@@ -43,12 +43,12 @@ class HeldOut:
         return np.bincount(self.y, self.weight, self.n_classes)
 
 
-def held_out_limits(counts: np.ndarray, metric: str = "tpr_tnr") -> int:
+def held_out_limits(counts: np.ndarray, metric: str = "tpr_tnr", most: int = 10_000) -> int:
     """How many rows of a class are worth scoring.
 
     Rates within a class are limited by the rarest class long before. Metrics that involve
     precision hang on the few false alarms among very many rows, and need more.
     """
     rarest = counts[counts > 0].min()
-    limit = int(np.clip(5 * rarest, 2000, 10_000))
+    limit = int(np.clip(5 * rarest, 2000, min(most, 10_000)))
     return limit if metric in ("tpr_tnr", "balanced_accuracy", "auc") else 25 * limit
