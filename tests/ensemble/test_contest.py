@@ -78,6 +78,14 @@ def test_a_member_that_throws_is_recorded_and_the_others_go_on():
         PTHSClassifier(members=[Broken()]).fit(X, y)
 
 
+def test_a_member_whose_refit_fails_keeps_its_first_model(monkeypatch):
+    fit = trials._fit
+    monkeypatch.setattr(trials, "_fit", lambda o, supply: 1 / 0 if supply.final else fit(o, supply))
+    model = PTHSClassifier(members=["logistic"], random_state=0).fit(*signal())
+    assert model.validation_["scheme"] == "5 folds"
+    assert model.score(*signal(1)) > 0.8
+
+
 @pytest.fixture
 def clock(monkeypatch):
     """A clock that only members move: the forest by 2 ms a row, the others by 0.1 ms."""

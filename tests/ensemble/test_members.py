@@ -185,6 +185,17 @@ def test_iterative_members_stop_at_the_deadline_with_a_model(binned, name, monke
     assert all(score("auc", bag.y, model.scorer.scores(bag.X)) > 0.8 for model in models)
 
 
+def test_frozen_deep_network_is_the_mean_of_scikit_learns():
+    X, y = signal(n_rows=512, share=0.4)
+    centres, gains = np.linspace(-1, 1, 8, dtype="f4"), np.linspace(0.5, 2, 8, dtype="f4")
+    networks, Z = [deep._Network(200, 2, seed) for seed in range(3)], (X - centres) * gains
+    for network in networks:
+        network.learn(Z, y, np.ones(len(y), "f4"))
+    odds = [np.divide(*network.model.predict_proba(Z).T[::-1]) for network in networks]
+    found = deep._side_by_side(networks, centres, gains).outputs(X)[:, 0]
+    np.testing.assert_allclose(found, np.log(odds).mean(axis=0), atol=1e-4)
+
+
 def test_bags_keep_the_rare_rows_and_fit_their_size():
     counts = np.array([100_000, 30, 4000, 0])
     assert class_limits(counts, 5030, 1).tolist() == [2500, 30, 2500, 0]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster
+from estimators.test_classifiers import waived
 from samples import flattened, mixed_frame, noise, signal
 from sklearn.metrics import f1_score
 from sklearn.svm import SVC
@@ -16,16 +17,6 @@ from rarewood.ensemble import boosting, deep, trials
 from rarewood.store import ingest
 
 QUICK = ["logistic", "forest", "kernel_ridge"]
-
-
-def waived(estimator):
-    checks = dict.fromkeys(
-        [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
-        "a bootstrap of weighted rows is not one of repeated rows",
-    )
-    if estimator.threshold == "auto":
-        checks["check_classifiers_train"] = "predict need not be the arg max"
-    return checks
 
 
 @parametrize_with_checks(

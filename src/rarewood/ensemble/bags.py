@@ -17,6 +17,9 @@ from rarewood.store.view import View
 from rarewood.tables.batch import Batch, Coded, Layout, Table
 from rarewood.tables.schema import Tally
 
+# From this many rare rows, a small part validates alone and each member is fitted only once.
+PLENTY_RARE = 15_000
+
 # A class with fewer rows is weighted as if it had this many, so that one row cannot rule a fit.
 _FEWEST_WEIGHTED = 4
 

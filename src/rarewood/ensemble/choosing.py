@@ -43,7 +43,9 @@ class Candidates:
         """The `allowed` rows, or enough of them to choose on."""
         rows = np.flatnonzero((self.share > 0) & (True if allowed is None else allowed))
         y, n_classes = self.y[rows], self.scores.shape[2]
-        steps = np.maximum(-(-np.bincount(y) // max(50, _CELLS // n_classes**2)), 1)
+        # Calibrating takes time as the rows times the square of the classes.
+        most = max(_CELLS // n_classes**2, np.clip(2**27 // n_classes**3, 3, 50))
+        steps = np.maximum(-(-np.bincount(y) // most), 1)
         rows = np.concatenate([rows[y == c][::step] for c, step in enumerate(steps)])
         share = self.share[rows] * steps[self.y[rows]]
         facts = (self.y[rows], share, self.group[rows], self.classes[rows])

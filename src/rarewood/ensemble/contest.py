@@ -200,7 +200,9 @@ class Contest:
             self.whole, view=split.training, n_rows=entry.n_rows, columns=self.columns[fold],
             repeats=repeats,
         )  # fmt: skip
-        order = Order(entry.member, entry.member.grid, supply, split.held, split.limits, fold == 0)
+        # Models are held on to only where a refit may not replace them.
+        keep = fold == 0 and (self.whole.deadline < math.inf or not self.scheme.refit)
+        order = Order(entry.member, entry.member.grid, supply, split.held, split.limits, keep)
         return self._timed(order, entry, 1)
 
     def _timed(self, order: Order, entry: Entry, cost: float) -> Order:
@@ -217,22 +219,26 @@ class Contest:
     def finish(self, entries: Sequence[Entry], settings: Sequence[int]) -> list[Fitted | None]:
         """Each entry's model at one of its settings: fitted on all the rows if the scheme and the
         time allow, or else the first split's."""
-        models = [
-            entry.trials[0].models[k] if entry.trials else None
-            for entry, k in zip(entries, settings, strict=True)
-        ]
-        if not self.scheme.refit:
-            return models
-        spent = sum(entry.pace.fitting for entry in entries if entry.pace)
-        ample = self._left > 2 * _REFIT_COST * spent
-        orders = []
-        for entry, k in zip(entries, settings, strict=True):
-            supply = replace(self.whole, n_rows=entry.n_rows, columns=self.columns[-1], final=ample)
-            order = Order(entry.member, (entry.member.grid[k],), supply)
-            orders.append(self._timed(order, entry, _REFIT_COST if ample else 2))
-        trials = self._run("Fitting the chosen members", orders)
-        self.refitted = any(trial.models for trial in trials)
-        return [next(iter(t.models), model) for t, model in zip(trials, models, strict=True)]
+        chosen = list(zip(entries, settings, strict=True))
+        models: list[Fitted | None] = [None] * len(chosen)
+        if self.scheme.refit:
+            spent = sum(entry.pace.fitting for entry in entries if entry.pace)
+            ample = self._left > 2 * _REFIT_COST * spent
+            orders = [self._refit_order(entry, k, ample) for entry, k in chosen]
+            trials = self._run("Fitting the chosen members", orders)
+            models = [next(iter(trial.models), None) for trial in trials]
+            self.refitted = any(models)
+        for at, (entry, k) in enumerate(chosen):
+            if models[at] is None and entry.trials:
+                again = replace(self._order(entry, 0, True), held=None, keep=True)
+                kept = entry.trials[0].models or self._run("Training members", [again])[0].models
+                models[at] = kept[k]
+        return models
+
+    def _refit_order(self, entry: Entry, setting: int, ample: bool) -> Order:
+        supply = replace(self.whole, n_rows=entry.n_rows, columns=self.columns[-1], final=ample)
+        order = Order(entry.member, (entry.member.grid[setting],), supply)
+        return self._timed(order, entry, _REFIT_COST if ample else 2)
 
     def _bytes(self, member: Member, n_rows: int) -> int:
         gathering = self.whole.view.gather_bytes(n_rows, self.shape.n_features)

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from sklearn.neural_network import MLPClassifier
 
-from rarewood.ensemble.bags import Bag, Supply, support
+from rarewood.ensemble.bags import PLENTY_RARE, Bag, Supply, support
 from rarewood.ensemble.learners import Fitted
 from rarewood.ensemble.preparing import fit_preprocessor
 from rarewood.predictors.layers import Layers
 from rarewood.predictors.preprocessor import Prepared, Preprocessor
 
 MAX_ROWS = 8_000_000  # shown to the network in all
+_SHARED_ROWS = 3_000_000  # a shorter run that is made only once affords up to three networks
 _PASSES = 14  # over the rare rows
 _FEWEST_STEPS = 800
 _BATCH, _RATE = 256, 2e-3
@@ -22,7 +24,6 @@ _CHUNK = 16 * _BATCH  # rows for each call of scikit-learn
 
 def deep_network(bag: Bag, supply: Supply, settings: Sequence[dict[str, Any]]) -> list[Fitted]:
     """One run serves all the settings, each of which is a `length`: a share of the full run."""
-    classes = np.arange(bag.n_classes)
     step = -(-len(bag.y) // (2 * _CHUNK))
     preprocessor = fit_preprocessor(bag.values(slice(0, None, step)), bag.n_levels, "graded")
     rng = np.random.default_rng(supply.seed)
@@ -31,39 +32,60 @@ def deep_network(bag: Bag, supply: Supply, settings: Sequence[dict[str, Any]]) -
     n_shown = _PASSES * n_rare / in_bag * min(len(bag.y), 1.5 * bag.n_classes * in_bag)
     n_chunks = np.clip(n_shown, _FEWEST_STEPS * _BATCH, MAX_ROWS) / _CHUNK
     stops = [max(1, round(setting["length"] * n_chunks)) for setting in settings]
-    # Each step draws the first layer's weights toward 0 (a lasso), the less the more data there is.
-    shrinkage = np.float32(_RATE * _CHUNK / _BATCH * min(0.15, 12 / np.sqrt(n_rare)))
-    model = MLPClassifier(
-        (64 if n_rare < 100_000 else 128, 32),
-        alpha=0.03 * min(1, 20_000 / n_rare),
-        batch_size=_BATCH,
-        learning_rate_init=_RATE,
-        shuffle=False,
-        random_state=supply.seed,
-    )
-    chunks = _chunks(supply, bag, rng)
-    means: list[np.ndarray] = []
+    n_networks = int(np.clip(_SHARED_ROWS // n_shown, 1, 3)) if n_rare >= PLENTY_RARE else 1
+    networks = [_Network(n_rare, bag.n_classes, supply.seed + k) for k in range(n_networks)]
     reached: dict[int, Layers] = {}
-    for done, (X, y, weight) in zip(range(1, max(stops) + 1), chunks, strict=False):
+    for done, (X, y, weight) in enumerate(
+        itertools.islice(_chunks(supply, bag, rng), max(stops)), 1
+    ):
         Z = preprocessor.transform(X)
         Z -= centres
         Z *= gains
-        model.partial_fit(Z, y, sample_weight=weight, classes=classes)
-        model.coefs_[0] -= np.clip(model.coefs_[0], -shrinkage, shrinkage)
-        # The mean of the recent weights is far steadier than the latest ones.
-        recent = 4 / (done + 3)
-        latest = model.coefs_ + model.intercepts_
-        means = [
-            (1 - recent) * a + recent * b for a, b in zip(means or latest, latest, strict=True)
-        ]
+        for network in networks:
+            network.learn(Z, y, weight)
         late = supply.late()
         if done in stops or late:
-            first = gains[:, None] * means[0]
-            layers = Layers.of([first, *means[1:3]], [means[3] - centres @ first, *means[4:]])
+            layers = _side_by_side(networks, centres, gains)
             reached |= {stop: layers for stop in stops if stop >= done}
         if late:
             break
     return [Fitted(Prepared(preprocessor, reached[stop])) for stop in stops]
+
+
+class _Network:
+    """A network in training, and the mean of its recent weights, which is far steadier."""
+
+    def __init__(self, n_rare: int, n_classes: int, seed: int) -> None:
+        self.model = MLPClassifier(
+            (64 if n_rare < 100_000 else 128, 32),
+            alpha=0.03 * min(1, 20_000 / n_rare),
+            batch_size=_BATCH,
+            learning_rate_init=_RATE,
+            shuffle=False,
+            random_state=seed,
+        )
+        # The first layer's weights are drawn toward 0 (a lasso), the less the more data there is.
+        self.shrinkage = np.float32(_RATE * _CHUNK / _BATCH * min(0.15, 12 / np.sqrt(n_rare)))
+        self.classes, self.n_chunks = np.arange(n_classes), 0
+        self.means: list[np.ndarray] = []  # of the three matrices, then of their biases
+
+    def learn(self, Z: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
+        model = self.model.partial_fit(Z, y, sample_weight=weight, classes=self.classes)
+        model.coefs_[0] -= np.clip(model.coefs_[0], -self.shrinkage, self.shrinkage)
+        self.n_chunks += 1
+        recent, latest = 4 / (self.n_chunks + 3), model.coefs_ + model.intercepts_
+        pairs = zip(self.means or latest, latest, strict=True)
+        self.means = [(1 - recent) * mean + recent * now for mean, now in pairs]
+
+
+def _side_by_side(networks: Sequence[_Network], centres: np.ndarray, gains: np.ndarray) -> Layers:
+    """One network that gives the mean of these networks' margins, and applies the emphasis."""
+    firsts, seconds, lasts, *biases = zip(*(network.means for network in networks), strict=True)
+    first = gains[:, None] * np.hstack(firsts)
+    return Layers.of(
+        [first, scipy.linalg.block_diag(*seconds), np.vstack(lasts) / len(networks)],
+        [np.hstack(biases[0]) - centres @ first, np.hstack(biases[1]), np.mean(biases[2], axis=0)],
+    )
 
 
 def _emphasis(bag: Bag, preprocessor: Preprocessor) -> tuple[np.ndarray, np.ndarray]:

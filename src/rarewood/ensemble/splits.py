@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarewood.ensemble.bags import Supply, balanced, support
+from rarewood.ensemble.bags import PLENTY_RARE, Supply, balanced, support
 from rarewood.ensemble.settings import PTHSSettings
 from rarewood.jobs.resources import parse_bytes
 from rarewood.jobs.runner import Runner
@@ -17,7 +17,6 @@ from rarewood.store.view import Rows, View
 
 _FOLDS = 5
 _ENOUGH_RARE = 1000  # held-out rows of a rare class: more would hardly sharpen any choice
-_PLENTY_RARE = 15_000  # from here on, a refit would add too few rows to repay its cost
 _FEWEST_GROUPS = 20  # with rare rows in one fold, for that fold to validate alone
 _HELD_OUT_ROWS = (10_000, 100_000)  # of a common class, that every candidate scores
 _SCORE_CELLS = 1 << 21  # held-out rows times classes, which each candidate's scores take
@@ -53,7 +52,7 @@ def plan_scheme(view: View, settings: PTHSSettings, metric: str) -> Scheme:
     n_rare = support(view.counts)
     if settings.validation == "holdout":
         n_folds, n_used, refit = _FOLDS, 1, False
-    elif n_rare >= _PLENTY_RARE:
+    elif n_rare >= PLENTY_RARE:
         n_folds, n_used, refit = int(np.clip(n_rare // 2000, 10, 40)), 1, False
     else:
         n_folds, n_used, refit = (

@@ -117,14 +117,14 @@ def _hold(contest: Contest, goal: Goal) -> Ensemble:
         return own.scores(candidates)
 
     # If no seated member measures importances, those of the best that does will serve.
-    others = [running[m].trials[0].models[-1] for m in np.argsort(choice.losses.sum(axis=1))]
+    others = [running[m].trials[0] for m in np.argsort(choice.losses.sum(axis=1))]
     importances = _importances(models, choice.votes[choice.seated])
+    if importances is None:
+        importances = _importances(others, 1e-3 ** np.arange(len(others)))
     return Ensemble(
         replace(choice.joiner, members=tuple(model.scorer for model in models)),
         leaderboard(contest, candidates, choice, goal),
-        _importances(others, 1e-3 ** np.arange(len(others)))
-        if importances is None
-        else importances,
+        importances,
         candidates,
         rescore,
         contest.scheme.words(len(running[0].trials), contest.refitted),

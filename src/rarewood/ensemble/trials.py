@@ -39,6 +39,7 @@ class Trial:
     scores: np.ndarray | None = None  # float32 (n_settings, n_held_out, n_classes)
     models: list[Fitted] = field(default_factory=list)
     seconds: tuple[float, float] = (0.0, 0.0)  # to fit and to score
+    importances: np.ndarray | None = None
     failure: str | None = None
 
 
@@ -62,7 +63,8 @@ def run_trial(order: Order) -> Trial:
         raise
     except Exception as error:
         return Trial(failure=f"failed with {type(error).__name__}: {error}"[:300])
-    return Trial(scores, models if order.keep else [], (fitted - start, time.time() - fitted))
+    seconds = fitted - start, time.time() - fitted
+    return Trial(scores, models if order.keep else [], seconds, models[-1].importances)
 
 
 def _fit(order: Order, supply: Supply) -> list[Fitted]:
