@@ -27,10 +27,12 @@ def table(seed=0, n_rows=90, n_features=23, n_classes=3):
 def naive(X, labels, settings):
     X, labels = X.astype(float), labels.reshape(len(X), -1).T
     X = X if settings.literal else (X - X.min(axis=0)) / np.ptp(X, axis=0)
-    codings = [[y] if settings.literal else [y == c for c in np.unique(y)] for y in labels]
-    relevance = np.mean(
-        [np.mean([abs(np.corrcoef(y, X.T)[0, 1:]) for y in own], axis=0) for own in codings], axis=0
-    )
+    relevance = 0
+    for y in labels:
+        codings = [y] if settings.literal else [y == c for c in np.unique(y)]
+        found = [abs(np.corrcoef(coding, X.T)[0, 1:]) for coding in codings]
+        raised = [own * min(np.max(found) / own.max(), 2) for own in found]
+        relevance += np.max(raised, axis=0) / len(labels)
     inner = X.T @ X
     squares = np.diag(inner)
     measures = {

@@ -162,7 +162,7 @@ class DEFWSelector(RarewoodSelector):
     Attributes
     ----------
     weights_ : ndarray of shape (n_features,)
-        From 0 to 1. Under the fast fitness, a feature that is only noise gets about 0.2.
+        From 0 to 1, and comparable only within one table.
     ranking_ : ndarray of shape (n_features,)
         Each feature's place; 1 is the best.
     n_features_ : int

@@ -70,14 +70,17 @@ class Moments:
         return np.minimum(np.abs(codings @ centred) / np.where(scale > 0, scale, np.inf), 1)
 
     def relevance(self, n_levels: np.ndarray) -> np.ndarray:
-        """The mean over classes of the correlation with "this class or another"."""
+        """Each feature's correlation with "this class or another", for the class it suits best."""
         present = np.flatnonzero(self.totals)
         if len(present) < 2:
             return np.zeros(len(n_levels))
-        relevance = self.correlations(np.eye(len(self.totals))[present]).mean(axis=0)
+        by_class = self.correlations(np.eye(len(self.totals))[present])
         if n_levels.any():
-            relevance[n_levels > 0] = self._correlation_ratios(n_levels, present).mean(axis=1)
-        return relevance
+            by_class[:, n_levels > 0] = self._correlation_ratios(n_levels, present).T
+        # A small class correlates weakly even with its best markers, so those are raised to the
+        # level of the best of all. At most twofold: a class may have no marker.
+        best = by_class.max(axis=1, keepdims=True)
+        return (by_class * (best.max() / np.maximum(best, best.max() / 2 or 1))).max(axis=0)
 
     def _correlation_ratios(self, n_levels: np.ndarray, present: np.ndarray) -> np.ndarray:
         """The correlation that the best numbering of its levels gives each nominal feature, less
