@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from rarewood.jobs.resources import release_memory
+
 THREADS = 2
 
 
@@ -76,7 +78,8 @@ def peak_bytes(pid="self"):
 
 
 def extra_memory(function):
-    """By how many bytes a call raises this process's resident memory at its peak, and its result."""
+    """By how many bytes a call raises resident memory at its peak, and its result."""
+    release_memory()  # else the call could reuse what earlier ones left with the allocator
     Path("/proc/self/clear_refs").write_text("5")
     before = psutil.Process().memory_info().rss
     result = function()

@@ -152,12 +152,13 @@ def draw_bag(pool, starts, widths, skipped, salt, chosen, bag):  # type: ignore[
         for label in range(len(starts)):
             start, width, before = np.uint32(starts[label]), u(widths[label]), n
             first, last = pool.class_starts[label], pool.class_starts[label + 1]
-            for i in range(first, last):
-                chosen[n] = i
-                n += u(np.uint32(pool.keys[u(i)] - start) < width)
-            in_window, n, least = n, before, u(skipped[label] * 2.0**32)
-            for k in range(before, in_window):
-                chosen[n] = row = chosen[u(k)]
+            whole, in_window = width >= u(KEYS), n
+            for i in range(first, first if whole else last):
+                chosen[in_window] = i
+                in_window += u(np.uint32(pool.keys[u(i)] - start) < width)
+            least = u(skipped[label] * 2.0**32)
+            for k in range(u(last - first) if whole else in_window - before):
+                chosen[n] = row = np.uint32(u(first) + u(k) if whole else u(chosen[before + u(k)]))
                 lucky = (pool.contents[row] ^ salt) * GOLDEN >> u(16) & u(KEYS - 1) >= least
                 n += u(in_bag(pool.groups[row], salt) & lucky)
             n_classes += n > before

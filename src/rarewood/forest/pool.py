@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK
+from rarewood.forest.bags import CLASS_BITS, POSITION_SHIFT, WEIGHT_MASK
 from rarewood.hashing import GOLDEN
 from rarewood.jit import kernel
 from rarewood.store.view import Rows
@@ -26,45 +26,57 @@ class Pool(NamedTuple):
 def make_pool(rows: Rows, class_weights: np.ndarray, heaviest: float, merge: bool) -> Pool:
     """`heaviest` is the largest weight in the view. With `merge`, identical rows of one group
     and class become one."""
-    facts = rows.facts
-    # An order that owes nothing to the store's blocks, since large nodes are sampled by position.
-    rank = (facts["content"] + facts["group"] * GOLDEN) >> CLASS_BITS if merge else facts["number"]
-    order = np.argsort(rows.y.view(np.uint64) << (64 - CLASS_BITS) | rank.view(np.uint64))
-    entries = rows.positions.view(np.uint64) << POSITION_SHIFT | rows.y.view(np.uint64)
-    fields = (facts[name] for name in ("weight", "key", "group", "content"))
-    entries, weights, *rest = _reordered(order, merge, entries, *fields)
-    y = (entries & CLASS_MASK).view(np.int64)
-    heaviest = float(np.float32(weights.max(initial=heaviest)))
+    fields = [rows.facts[name] for name in ("weight", "key", "group", "content")]
+    order = _ranks(rows.y, merge, rows.facts["number"], *fields[2:]).argsort()
+    pool = Pool(*_reordered(order, merge, len(class_weights), rows.positions, rows.y, *fields))
+    heaviest = float(pool.weights.max(initial=heaviest))
     scale = float(WEIGHT_MASK) / (_MOST_DRAWS * heaviest * class_weights.max())
-    weights = (weights.astype(np.float32) * (class_weights * scale)[y]).astype(np.float32)
-    return Pool(np.searchsorted(y, np.arange(len(class_weights) + 1)), entries, weights, *rest)
+    for label, factor in enumerate(class_weights * scale):
+        own = pool.weights[pool.class_starts[label] : pool.class_starts[label + 1]]
+        np.multiply(own, factor, out=own, casting="same_kind")
+    return pool
+
+
+@kernel
+def _ranks(
+    y: np.ndarray, merge: bool, number: np.ndarray, group: np.ndarray, content: np.ndarray
+) -> np.ndarray:
+    """An order that owes nothing to the store's blocks, as large nodes are sampled by position."""
+    ranks = np.empty(len(y), np.uint64)
+    for i in range(len(y)):
+        rank = (content[i] + group[i] * GOLDEN) >> CLASS_BITS if merge else np.uint64(number[i])
+        ranks[i] = np.uint64(y[i]) << (np.uint64(64) - CLASS_BITS) | rank
+    return ranks
 
 
 @kernel
 def _reordered(
     order: np.ndarray,
     merge: bool,
-    entry: np.ndarray,
+    n_classes: int,
+    position: np.ndarray,
+    y: np.ndarray,
     weight: np.ndarray,
     key: np.ndarray,
     group: np.ndarray,
     content: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    size = len(order)
-    entries, weights, keys = np.empty(size, np.uint64), np.empty(size), np.empty(size, np.uint32)
-    groups, contents = np.empty(size, np.uint64), np.empty(size, np.uint64)
-    n, total = 0, 0.0
+    size, starts = len(order), np.empty(n_classes + 1, np.int64)
+    weights, keys = np.empty(size, np.float32), np.empty(size, np.uint32)
+    entries, groups = np.empty(size, np.uint64), np.empty(size, np.uint64)
+    contents = np.empty(size, np.uint64)
+    n, label, total = 0, -1, 0.0
     for i in order:
         same = (
-            merge
-            and n > 0
-            and (
-                (contents[n - 1] == content[i])
-                & (groups[n - 1] == group[i])
-                & ((entries[n - 1] ^ entry[i]) & CLASS_MASK == 0)
-            )
+            merge and y[i] == label and (contents[n - 1], groups[n - 1]) == (content[i], group[i])
         )
+        while label < y[i]:
+            label += 1
+            starts[label] = n
         n, total = n + 1 - same, total * same + weight[i]
-        entries[n - 1], weights[n - 1], keys[n - 1] = entry[i], total, key[i]
+        entries[n - 1] = np.uint64(position[i]) << POSITION_SHIFT | np.uint64(label)
+        weights[n - 1], keys[n - 1] = total, key[i]
         groups[n - 1], contents[n - 1] = group[i], content[i]
-    return entries[:n], weights[:n], keys[:n], groups[:n], contents[:n]
+    for later in range(label + 1, n_classes + 1):
+        starts[later] = n
+    return starts, entries[:n], weights[:n], keys[:n], groups[:n], contents[:n]
