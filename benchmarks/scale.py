@@ -172,7 +172,7 @@ if __name__ == "__main__":
     parser = common.parser(__doc__)
     parser.add_argument("--scratch", type=Path, required=True)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--memory", default="600MB")
+    parser.add_argument("--memory", default="650MB")
     arguments = parser.parse_args()
     for part in arguments.parts:
         parts[part](arguments)

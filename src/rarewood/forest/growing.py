@@ -23,8 +23,8 @@ __all__ = ["Forest", "ForestSettings", "grow_forest"]
 # A task should take a few seconds at most: it is the unit of progress, of resuming and of Ctrl-C.
 _CELLS_A_TASK = 300_000_000
 _CELLS_A_THREAD = 1_000_000  # less is done before a second thread has started
-_WORK_BYTES_A_ROW = 90
-_BYTES_A_SPLIT = 2 * 24  # joining the tasks' trees holds them twice
+_WORK_BYTES_A_ROW = 12  # beyond gathering's peak, most of which is free again by then
+_BYTES_A_SPLIT = 24
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ def grow_forest(
         settings.n_trees * n_splits * _BYTES_A_SPLIT / np.log2(settings.min_samples_split)
     )
     remedy = ", or more --partitions, or fewer --trees"
+    runner.slots("Joining trees", 0, 2 * model_bytes, ", or fewer --trees")
     slots = runner.slots("Growing trees", task_bytes(1), model_bytes, remedy)
     cells_a_tree = in_window.sum() * (settings.features_a_node(width) + 4)
     if cells_a_tree * settings.n_trees < _CELLS_A_THREAD:
