@@ -108,6 +108,27 @@ def test_multi_label_files(rarewood):
     )
 
 
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), ("no", "yes"), ("inactive", "active")])
+def test_labels_in_words_and_one_that_never_occurs(rarewood, no, yes):
+    frame = mixed_frame(n_rows=600).drop(columns=["protein", "class"])
+    frame = frame.assign(go_a=np.where(frame["f0"] > 1, yes, no), go_b=no)
+    frame.to_csv("t.csv", index=False)
+    rarewood("train", "t.csv", "--label", "go_*", "-o", "m.rw", *FOREST)
+    rarewood("predict", "m.rw", "t.csv", "-o", "p.csv")
+    found = pd.read_csv("p.csv")[["p_go_a", "p_go_b"]].mean()
+    assert list(found) == pytest.approx([(frame["f0"] > 1).mean(), 0], abs=0.02)
+    assert rarewood("evaluate", "m.rw", "t.csv", "--json")["micro_f1"] > 0.9
+    frame.assign(go_b=np.arange(600) % 3).to_csv("t.csv", index=False)
+    assert "two values" in rarewood("cv", "t.csv", "--label", "go_*", fails=True)
+
+
+def test_printing_to_a_log_appends(files, tmp_path):
+    (tmp_path / "log").write_text("earlier\n")
+    with (tmp_path / "log").open("a") as log:
+        subprocess.run(command("predict", *files[:2], "-o", "/dev/stdout"), stdout=log, check=True)
+    assert (tmp_path / "log").read_text().startswith("earlier\nrow,")
+
+
 def test_describe_agrees_with_pandas(rarewood, files):
     found, frame = rarewood("describe", files[1], "--json"), pd.read_csv(files[1])
     columns = {column["name"]: column for column in found["features"]}

@@ -16,7 +16,8 @@ from rarewood.jobs.runner import Runner
 
 
 def bag_weights(rows, salt):
-    draws = bags._DRAWS[((rows.facts["content"] ^ salt) * bags.GOLDEN) >> np.uint64(56)]
+    identity = rows.facts["content"] + rows.group * bags.GOLDEN * np.uint64(2)
+    draws = bags._DRAWS[((identity ^ salt) * bags.GOLDEN) >> np.uint64(56)]
     return draws * ~bags.out_of_bag(rows.group, np.array([salt]))[0] * rows.weight
 
 

@@ -57,7 +57,7 @@ def test_the_budget_sets_how_many_tasks_run_at_once():
 
     runner, tasks = Runner(8, memory=PROGRAM_BYTES + 250_000_000), [(k,) for k in range(12)]
     assert len(set(runner.map("Waiting", thread, tasks, task_bytes=10**8))) == 2
-    with pytest.raises(RarewoodError, match=f"--memory {format_bytes(PROGRAM_BYTES + 3e8)}"):
+    with pytest.raises(RarewoodError, match=f"--memory {format_bytes(PROGRAM_BYTES + 1.1 * 3e8)}"):
         runner.map("Waiting", thread, tasks, task_bytes=3 * 10**8)
 
 

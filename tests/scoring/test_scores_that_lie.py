@@ -6,9 +6,11 @@ import pytest
 from samples import noise, signal, view_of
 
 import rarewood as package
-from rarewood import ForestClassifier
+from rarewood import ForestClassifier, RarewoodError
+from rarewood.predictors.operating import at_operating_point
 from rarewood.scoring.decide import best_threshold, sweep
 from rarewood.scoring.folds import Folds
+from rarewood.scoring.metrics import score
 
 CLASSIFIERS = ["ForestClassifier", "ROSEFWClassifier", "PTHSClassifier"]
 
@@ -88,6 +90,33 @@ def test_conflicting_labels_are_reported_and_random_splits_flatter(rarewood):
     assert "20 rows have the same features but conflicting" in rarewood(
         "train", "copies.csv", "--method", "forest", "-o", "m.rw"
     )
+
+
+def test_copies_are_caught_among_mostly_zero_rows():
+    X, y = noise(n_features=40)
+    X *= np.random.default_rng(1).random(X.shape) > 0.9
+    copies = np.repeat(np.arange(1000), 1 + y)
+    assert ForestClassifier(random_state=0).fit(X[copies], y[copies]).validation_["auc"] < 0.7
+
+
+def test_precision_is_not_flattered_by_sampling_the_negatives():
+    forest = ForestClassifier(50, random_state=0).fit(*signal(0, 100_000, 4, 0.001))
+    X, y = signal(1, 100_000, 4, 0.001)
+    tested = score("average_precision", y, forest.predict_proba(X))
+    assert forest.validation_["average_precision"] < tested + 0.06
+    with pytest.raises(RarewoodError, match="no threshold reached"):
+        at_operating_point(forest.model_, min_precision=0.9)
+
+
+def test_a_stray_label_spoils_neither_the_model_nor_its_scores(rarewood):
+    X, _ = noise(n_rows=5000)
+    y = (X[:, 0] * X[:, 1] > 0.5).astype(int)
+    y[0] = 2
+    pd.DataFrame(X).add_prefix("f").assign(label=y).to_parquet("t.parquet")
+    for command in (["train", "-o", "m.rw"], ["cv"]):
+        found = rarewood(*command, "t.parquet", "--method", "forest", "--trees", 50, "--json")
+        assert found["unvalidated_classes"] == [2]
+        assert min(found["auc"], found["accuracy"]) > 0.96
 
 
 def test_rows_that_must_repeat_are_not_taken_for_copies():

@@ -27,9 +27,12 @@ from rarewood.store.training import summarise
 from rarewood.store.view import View
 from rarewood.tables.batch import Table
 from rarewood.tables.opening import is_path, open_table
+from rarewood.tables.spelling import label_key
 
 # Parameters that say where a job runs. They never change the model, and are not saved with it.
 PLACEMENT = ("n_jobs", "memory", "scheduler", "work_dir")
+
+_PRESENT = {label_key(label) for label in (1, "yes", "y", "present")}
 
 
 class RarewoodEstimator(BaseEstimator):
@@ -45,6 +48,11 @@ class RarewoodEstimator(BaseEstimator):
         """The whole number from which all of one fit's randomness follows."""
         if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:
             return int(self.random_state)
+        if not isinstance(self.random_state, np.random.RandomState | None):
+            raise RarewoodError(
+                "random_state must be None, a whole number from 0 or a RandomState, "
+                f"not {self.random_state!r}"
+            )
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _open_training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Table:
@@ -89,6 +97,10 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
     def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
         raise NotImplementedError
 
+    def check_settings(self) -> None:
+        """Refuse bad parameters before any reading."""
+        Goal(self.metric, self.threshold)
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train, calibrate, choose the threshold and validate.
 
@@ -97,7 +109,7 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
         out together. Sequences, as strings or FASTA files, get the default encoders, and
         near-duplicates form the groups.
         """
-        Goal(self.metric, self.threshold)  # refused before any reading
+        self.check_settings()
         encoder = None
         if holds_sequences(X):
             table, encoder = training_table(X, y, groups, sample_weight)
@@ -141,11 +153,13 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
     def positive_class(self, view: View) -> int:
         """`pos_label`; else the rarest class of the whole table, or "present" for a label."""
         classes = view.schema.classes[view.column]
-        if len(view.schema.targets) > 1:
-            return len(classes) - 1
         if self.pos_label is None:
-            counts = (View(view.store) if view.filters else view).counts
-            return len(counts) - 1 - int(np.where(counts, counts, np.inf)[::-1].argmin())
+            if len(view.schema.targets) > 1 and label_key(classes[1]) in _PRESENT:
+                return 1
+            counts = (View(view.store, view.column) if view.filters else view).counts
+            if len(counts) > 2:  # a class whose rows all have no weight is not the rare one
+                counts = np.where(counts, counts, np.inf)
+            return len(counts) - 1 - int(counts[::-1].argmin())
         for matches in (
             [label == self.pos_label for label in classes],
             [str(label).casefold() == str(self.pos_label).casefold() for label in classes],
@@ -217,7 +231,8 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
         """Probabilities at the real class frequencies, (n_rows, n_classes); for multi-label
         targets, each label's probability of being present, (n_rows, n_labels)."""
         found = self._probabilities(X)
-        return found[0] if len(found) == 1 else np.column_stack([p[:, -1] for p in found])
+        present = (p[:, h.decision.positive] for p, h in zip(found, self._heads, strict=True))
+        return found[0] if len(found) == 1 else np.column_stack(list(present))
 
     def predict(self, X: Any) -> np.ndarray:
         """The labels at `threshold_`, which need not be the most probable ones."""

@@ -109,8 +109,15 @@ class ForestClassifier(RarewoodClassifier):
         """The number of partitions really used."""
         return self._by_label([head.details.get("n_partitions") for head in self._heads])
 
+    def check_settings(self) -> None:
+        super().check_settings()
+        self._settings()
+
+    def _settings(self) -> Any:
+        return ForestSettings.of(self)
+
     def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
-        forest = grow_forest(view, ForestSettings.of(self), runner)
+        forest = grow_forest(view, self._settings(), runner)
         # The forest is chosen for its speed, so validating it should stay a small part of the work.
         limits = held_out_limits(view.counts, goal.metric, most=max(4000, view.n_rows // 50))
         held_out = forest.out_of_bag(view, runner, limits)

@@ -142,9 +142,9 @@ class PTHSClassifier(RarewoodClassifier):
         """A dict for each member: its score, cluster and weight, and why it was kept or dropped."""
         return self._by_label([head.details.get("leaderboard", []) for head in self._heads])
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        PTHSSettings.of(self)  # refused before any reading
-        return super().fit(X, y, sample_weight, groups)
+    def check_settings(self) -> None:
+        super().check_settings()
+        PTHSSettings.of(self)
 
     def train(self, view: View, runner: Runner, notes: Any = (), encoder: Any = None) -> Model:
         model = super().train(view, runner, notes, encoder)

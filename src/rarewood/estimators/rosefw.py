@@ -125,9 +125,11 @@ class ROSEFWClassifier(ForestClassifier):
         unused = {"weights": np.zeros(self.n_features_in_), "features": []}
         return [head.details.get("selection", unused) for head in heads]
 
-    def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
+    def _settings(self) -> ROSEFWSettings:
         subset = Subset(self.n_features, self.min_weight)
         auto = self.min_samples_split == "auto"
         forest = ForestSettings.of(copy(self).set_params(min_samples_split=2) if auto else self)
-        settings = ROSEFWSettings(forest, DEFWSettings.of(self), subset, auto)
-        return fit_rosefw(view, settings, goal, runner)
+        return ROSEFWSettings(forest, DEFWSettings.of(self), subset, auto)
+
+    def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
+        return fit_rosefw(view, self._settings(), goal, runner)

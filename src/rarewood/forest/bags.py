@@ -17,6 +17,7 @@ import numpy as np
 from rarewood.forest.settings import ForestSettings
 from rarewood.hashing import GOLDEN, mix
 from rarewood.jit import bare_inlined, inlined, kernel
+from rarewood.scoring.heldout import without_strays
 from rarewood.store.blocks import KEYS
 from rarewood.store.view import Windows
 
@@ -109,11 +110,11 @@ def class_factors(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each class: the share of rows kept, the copies of each, and the cost of each copy."""
     ones = np.ones(len(counts))
-    fewest, most = counts[counts > 0].min(), counts.max()
-    counts = np.maximum(counts, 1)
     if settings.sampling == "none":
         return ones, ones, ones
-    ceiling = {"under": fewest / settings.ratio, "mixed": math.sqrt(fewest * most)}
+    present, counts = counts > 0, np.maximum(without_strays(counts), 1)
+    fewest, (second, most) = counts[present].min(), np.sort(counts)[[-2 % len(counts), -1]]
+    ceiling = {"under": fewest / settings.ratio, "mixed": math.sqrt(second * most)}
     sizes = np.where(
         counts > fewest, np.minimum(counts, ceiling.get(settings.sampling, most)), counts
     )
@@ -159,7 +160,7 @@ def draw_bag(pool, starts, widths, skipped, salt, chosen, bag):  # type: ignore[
             least = u(skipped[label] * 2.0**32)
             for k in range(u(last - first) if whole else in_window - before):
                 chosen[n] = row = np.uint32(u(first) + u(k) if whole else u(chosen[before + u(k)]))
-                lucky = (pool.contents[row] ^ salt) * GOLDEN >> u(16) & u(KEYS - 1) >= least
+                lucky = (pool.identities[row] ^ salt) * GOLDEN >> u(16) & u(KEYS - 1) >= least
                 n += u(in_bag(pool.groups[row], salt) & lucky)
             n_classes += n > before
         if n_classes > 1 or (n and attempt > 7):
@@ -168,7 +169,7 @@ def draw_bag(pool, starts, widths, skipped, salt, chosen, bag):  # type: ignore[
     total = u(0)
     for k in range(n):
         row = chosen[u(k)]
-        draws = _DRAWS[((pool.contents[row] ^ salt) * GOLDEN) >> u(56)]
+        draws = _DRAWS[((pool.identities[row] ^ salt) * GOLDEN) >> u(56)]
         weight = u(np.int64(min(pool.weights[row] * draws, np.float32(WEIGHT_MASK - u(1))))) + u(1)
         bag[u(k)] = pool.entries[row] | weight << CLASS_BITS
         total += weight

@@ -132,8 +132,8 @@ def _grow_some(
     )
     limits = Limits(
         settings.features_a_node(len(numbers)),
-        int(settings.max_depth or 1 << 62),
-        int(settings.min_samples_split),
+        int(min(settings.max_depth or KEYS, KEYS)),
+        int(min(settings.min_samples_split, KEYS)),
         settings.criterion == "entropy",
         settings.voting == "hard",
     )

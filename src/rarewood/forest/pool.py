@@ -6,7 +6,7 @@ import numpy as np
 
 from rarewood.forest.bags import CLASS_BITS, POSITION_SHIFT, WEIGHT_MASK
 from rarewood.hashing import GOLDEN
-from rarewood.jit import kernel
+from rarewood.jit import inlined, kernel
 from rarewood.store.view import Rows
 
 _MOST_DRAWS = 6
@@ -20,7 +20,7 @@ class Pool(NamedTuple):
     weights: np.ndarray  # float32, scaled to fill an entry's bits
     keys: np.ndarray
     groups: np.ndarray
-    contents: np.ndarray
+    identities: np.ndarray  # equal for identical rows of one group, which share their luck
 
 
 def make_pool(rows: Rows, class_weights: np.ndarray, heaviest: float, merge: bool) -> Pool:
@@ -37,6 +37,11 @@ def make_pool(rows: Rows, class_weights: np.ndarray, heaviest: float, merge: boo
     return pool
 
 
+@inlined
+def _identity(content: np.uint64, group: np.uint64) -> np.uint64:
+    return content + group * GOLDEN * np.uint64(2)
+
+
 @kernel
 def _ranks(
     y: np.ndarray, merge: bool, number: np.ndarray, group: np.ndarray, content: np.ndarray
@@ -44,7 +49,7 @@ def _ranks(
     """An order that owes nothing to the store's blocks, as large nodes are sampled by position."""
     ranks = np.empty(len(y), np.uint64)
     for i in range(len(y)):
-        rank = (content[i] + group[i] * GOLDEN) >> CLASS_BITS if merge else np.uint64(number[i])
+        rank = _identity(content[i], group[i]) >> CLASS_BITS if merge else np.uint64(number[i])
         ranks[i] = np.uint64(y[i]) << (np.uint64(64) - CLASS_BITS) | rank
     return ranks
 
@@ -64,19 +69,18 @@ def _reordered(
     size, starts = len(order), np.empty(n_classes + 1, np.int64)
     weights, keys = np.empty(size, np.float32), np.empty(size, np.uint32)
     entries, groups = np.empty(size, np.uint64), np.empty(size, np.uint64)
-    contents = np.empty(size, np.uint64)
+    identities = np.empty(size, np.uint64)
     n, label, total = 0, -1, 0.0
     for i in order:
-        same = (
-            merge and y[i] == label and (contents[n - 1], groups[n - 1]) == (content[i], group[i])
-        )
+        identity = _identity(content[i], group[i])
+        same = merge and y[i] == label and identities[n - 1] == identity
         while label < y[i]:
             label += 1
             starts[label] = n
         n, total = n + 1 - same, total * same + weight[i]
         entries[n - 1] = np.uint64(position[i]) << POSITION_SHIFT | np.uint64(label)
         weights[n - 1], keys[n - 1] = total, key[i]
-        groups[n - 1], contents[n - 1] = group[i], content[i]
+        groups[n - 1], identities[n - 1] = group[i], identity
     for later in range(label + 1, n_classes + 1):
         starts[later] = n
-    return starts, entries[:n], weights[:n], keys[:n], groups[:n], contents[:n]
+    return starts, entries[:n], weights[:n], keys[:n], groups[:n], identities[:n]

@@ -48,8 +48,8 @@ class ForestSettings:
             _refuse("max_depth", self.max_depth, "None or a whole number from 1")
         if not _is_count(self.min_samples_split, 2):
             _refuse("min_samples_split", self.min_samples_split, "a whole number from 2")
-        if not (isinstance(self.ratio, Real) and 0 < float(self.ratio) < math.inf):
-            _refuse("ratio", self.ratio, "a number above 0, such as 1.3 for 130%")
+        if not (isinstance(self.ratio, Real) and 0 < float(self.ratio) <= 1e6):
+            _refuse("ratio", self.ratio, "above 0 and at most a million, such as 1.3 for 130%")
         self.features_a_node(1)
 
     def features_a_node(self, n_features: int) -> int:

@@ -92,6 +92,10 @@ def bytes_in(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("[!.]*") if file.is_file())
 
 
+class FolderInUse(RarewoodError):
+    """Another run holds the work folder."""
+
+
 class WorkFolder:
     """A folder that one run at a time owns. Results made from other input are dropped."""
 
@@ -111,12 +115,13 @@ class WorkFolder:
             (self.root / _MARK).touch()
             self._lock.acquire(blocking=False)
         except Timeout:
-            raise RarewoodError(
+            raise FolderInUse(
                 f"another run is using {root}; wait for it, or choose another output"
             ) from None
         for folder in self.root.iterdir():
             if folder.is_dir() and folder != self.path:
                 shutil.rmtree(folder, ignore_errors=True)
+        self.is_new = not self.path.exists()
         self.path.mkdir(exist_ok=True)
         for unfinished in self.path.rglob(".*.part"):
             unfinished.unlink(missing_ok=True)

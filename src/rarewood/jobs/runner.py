@@ -30,7 +30,7 @@ T = TypeVar("T")
 # Called with a stage's title, its finished tasks and its number of tasks (0 until that is known).
 Progress: TypeAlias = Callable[[str, int, int], None]
 
-# A refused job leaves its work folder behind only if it holds more than this.
+# A refused job leaves a new work folder behind only if it holds more than this.
 _WORTH_KEEPING = 100_000_000
 
 
@@ -57,7 +57,7 @@ class Runner:
         self.started = time.monotonic()  # time limits count from here
         self.prefix = ""  # of the stages' titles
         self.held = 0  # bytes that stay in this process between stages
-        self._limit = None if memory is None else parse_bytes(memory)
+        self._limit = None if memory is None else max(parse_bytes(memory), 1)
         # What the caller already holds, such as an array to fit, is not the job's.
         self._callers = max(0, resident_bytes() - PROGRAM_BYTES) if self._limit else 0
         self._progress = progress or (lambda title, done, total: None)
@@ -88,7 +88,8 @@ class Runner:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._cleanup.close()
         if self._work:
-            refused = isinstance(error, RarewoodError) and bytes_in(self.folder) < _WORTH_KEEPING
+            refused = isinstance(error, RarewoodError) and self._work.is_new
+            refused = refused and bytes_in(self.folder) < _WORTH_KEEPING
             self._work.close(keep=error is not None and not refused)
 
     @cached_property
@@ -138,7 +139,7 @@ class Runner:
                 release_memory()
                 slots = max(1, min(slots, self._spare(result_bytes) // max(task_bytes, 1)))
         if slots < 1:
-            least = format_bytes(PROGRAM_BYTES + self.held + task_bytes + result_bytes)
+            least = format_bytes(PROGRAM_BYTES + 1.1 * (self.held + task_bytes + result_bytes))
             where = " on a worker" if self._cluster else ""
             raise RarewoodError(
                 f"{title.lower()} needs {least} of memory{where}, more than is allowed; "

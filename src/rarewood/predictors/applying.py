@@ -14,6 +14,7 @@ from rarewood.tables.batch import BATCH_CELLS, Batch, Part, Table, dense_rows
 
 # Fewer rows than this are not worth a thread of their own.
 _FEWEST_ROWS = 400
+_MOST_SCORES = 1 << 19  # of one task
 
 
 @dataclass(frozen=True)
@@ -35,22 +36,25 @@ class Scored:
 def apply_model(model: Model, table: Table, runner: Runner, also: Any = None) -> Iterator[Scored]:
     """Score every row. `also(model, X, probabilities)` runs in the same task, on the features."""
     runner.require_files(table.files)
-    shared = runner.share(model)
-    if runner.shares_memory and len(table.parts) < 2 * runner.n_workers:
-        # Too few parts to go round, or one long compressed file: this thread reads, others score.
+    shared, width = runner.share(model), sum(map(len, model.schema.classes))
+    results = 8 * width * table.n_cells // len(model.schema.names) // max(len(table.parts), 1)
+    if runner.shares_memory and (len(table.parts) < 2 * runner.n_workers or results > 1 << 24):
+        # Too few parts to go round, or too long ones: this thread reads, and the others score.
         pieces: Any = (
-            (shared, piece, also) for batch in table.batches() for piece in _cut(batch, runner)
+            (shared, piece, also)
+            for batch in table.batches()
+            for piece in _cut(batch, width, runner.n_workers)
         )
         small = table.n_cells <= BATCH_CELLS
         needed = 0 if small else 4 * BATCH_CELLS
         return runner.stream("Predicting", _score_batch, list(pieces) if small else pieces, needed)
     tasks = [(shared, part, also) for part in table.parts]
-    by_part = runner.stream("Predicting", _score_part, tasks, table.part_bytes, keep=True)
+    by_part = runner.stream("Predicting", _score_part, tasks, table.part_bytes + results, keep=True)
     return (scored for each in by_part for scored in each)
 
 
-def _cut(batch: Batch, runner: Runner) -> Iterator[Batch]:
-    n = max(1, min(runner.n_workers, len(batch) // _FEWEST_ROWS))
+def _cut(batch: Batch, width: int, n_workers: int) -> Iterator[Batch]:
+    n = max(1 + len(batch) * width // _MOST_SCORES, min(n_workers, len(batch) // _FEWEST_ROWS))
     for k in range(n if len(batch) else 0):
         own = slice(k * len(batch) // n, (k + 1) * len(batch) // n)
         targets = tuple(replace(target, codes=target.codes[own]) for target in batch.targets)

@@ -63,7 +63,7 @@ class Explainer:
             chosen = head.decision.choose(found)
             wanted = (chosen == head.decision.positive) | (found.shape[1] > 2)
             texts.append([""] * len(found))
-            for i in np.flatnonzero(wanted) if found.shape[1] > 1 else ():
+            for i in np.flatnonzero(wanted):
                 row = X[i] if isinstance(X, np.ndarray) else X[[i]].toarray()[0]
                 credit = contributions(head, row, model.training.typical, chosen[i])
                 strongest = np.argsort(-credit, kind="stable")[: self.n_shown]

@@ -34,19 +34,21 @@ def at_operating_point(
 
 def _moved(head: Head, label: str, wish: str, value: float) -> Head:
     n_classes = len(head.decision.calibration.offsets)
-    if n_classes == 1:
-        return head
     if n_classes > 2:
         raise RarewoodError(f"--{wish} needs two classes, and {label!r} has {n_classes}")
     if wish != "threshold":
         if not head.curves:
             raise RarewoodError(f"{label!r} had too few rows to validate; use --threshold")
         (curve,) = head.curves
-        reached = np.flatnonzero((curve.tpr if wish == "min-recall" else curve.precision) >= value)
+        # With one more false alarm: the top of a curve is often clean by luck alone.
+        n_negatives = head.validation["n_rows"] - head.validation["n_positives"]
+        alarms = curve.false_alarms + curve.false_alarms[-1] / n_negatives
+        precision = curve.hits / (curve.hits + alarms)
+        reached = np.flatnonzero((curve.tpr if wish == "min-recall" else precision) >= value)
         if not len(reached):
             raise RarewoodError(
                 f"no threshold reached a precision of {value:g} for {label!r} in validation; "
-                f"the best was {np.floor(curve.precision.max() * 1000) / 1000:g}"
+                f"the best was {np.floor(precision.max() * 1000) / 1000:g}"
             )
         value = float(curve.thresholds[reached[0 if wish == "min-recall" else -1]])
     return replace(head, decision=replace(head.decision, threshold=value))

@@ -88,9 +88,8 @@ class Result:
         means = {name: float(np.mean(values)) if values else None for name, values in known.items()}
         pooled = np.zeros((2, 2))
         for label in self.labels:
-            # A label that training never saw present has one class; its only row is "absent".
             matrix = np.array(label.figures.get("confusion", np.zeros((2, 2))))
-            pooled[: len(matrix), : len(matrix)] += matrix[:2, :2]
+            pooled += matrix if label.positive else matrix[::-1, ::-1]
         (tn, fp), (fn, tp) = pooled
         micro = float(RATES["f1"](tp, fp, fn, tn))
         return means | {"micro_f1": micro, "labels": [label.as_json() for label in self.labels]}
@@ -107,6 +106,8 @@ def judge(
     for k, found in enumerate(outcomes):
         has_rows = found.counts.any()
         figures = found.figures() if has_rows else {"reason": "no row has this label"}
+        if has_rows and len(rare := np.flatnonzero(~found.judged & (found.counts > 0))):
+            figures["unvalidated_classes"] = [schema.classes[k][c] for c in rare]
         curves, threshold = found.curves() if has_rows else (), thresholds and thresholds[k]
         judged.append(
             Judged(schema.targets[k], schema.classes[k], found.positive, figures, curves, threshold)

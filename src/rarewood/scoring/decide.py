@@ -5,7 +5,7 @@ import numpy as np
 from rarewood.errors import RarewoodError
 from rarewood.predictors.decision import Calibration, Curve, Decision
 from rarewood.scoring.calibration import fit_calibration
-from rarewood.scoring.heldout import HeldOut
+from rarewood.scoring.heldout import HeldOut, without_strays
 from rarewood.scoring.metrics import RANKING_METRICS, RATES, Goal, confusion, rates
 
 # With this many rows of the rarer class, the labels and the calibration count equally.
@@ -89,7 +89,8 @@ def _class_weights(totals: np.ndarray, power: float) -> np.ndarray:
 
 def _best_weights(held_out: HeldOut, probabilities: np.ndarray, metric: str) -> np.ndarray:
     """One power for all classes: a weight for each would overfit the rare ones."""
-    candidates = [_class_weights(held_out.totals, power) for power in _POWERS]
+    totals = without_strays(held_out.counts, held_out.totals)
+    candidates = [_class_weights(totals, power) for power in _POWERS]
     matrices = [
         confusion(held_out.y, (probabilities * w).argmax(axis=1), held_out.weight, len(w))[0]
         for w in candidates

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+_STRAY_ROWS = 4
+_MOST_SCORES = 1_000_000
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -46,9 +49,24 @@ class HeldOut:
 def held_out_limits(counts: np.ndarray, metric: str = "tpr_tnr", most: int = 10_000) -> int:
     """How many rows of a class are worth scoring.
 
-    Rates within a class are limited by the rarest class long before. Metrics that involve
-    precision hang on the few false alarms among very many rows, and need more.
+    Rates within a class are limited by the rarest class long before. Precision hangs on a few
+    false alarms, so a sampled common row may stand for no more than a hundredth of the rare ones,
+    and for far fewer if the model is tuned for it.
     """
-    rarest = counts[counts > 0].min()
+    rarest = without_strays(counts)[counts > 0].min()
     limit = int(np.clip(5 * rarest, 2000, min(most, 10_000)))
-    return limit if metric in ("tpr_tnr", "balanced_accuracy", "auc") else 25 * limit
+    limit *= 1 if metric in ("tpr_tnr", "balanced_accuracy", "auc") else 25
+    limit = max(limit, int(100 * counts.max() / rarest))
+    # Each row has a score for each class.
+    n_classes = len(counts)
+    while limit > 10 and np.minimum(counts, limit).sum() * n_classes > _MOST_SCORES:
+        limit = limit * 7 // 8
+    return limit
+
+
+def without_strays(counts: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
+    """The classes' sizes (by default their counts), with those of a few rows, such as a mistyped
+    label, raised to the rarest real class's. Rules that go by the rarest class use these."""
+    sizes = counts if sizes is None else sizes
+    real = counts > _STRAY_ROWS
+    return np.where(real, sizes, sizes[real].min()) if real.sum() > 1 else sizes

@@ -65,8 +65,11 @@ def confusion(
     return sums.reshape(n_blocks, n_classes, n_classes).astype(np.float64)
 
 
-def rates(matrices: np.ndarray, positive: int, names: Any = tuple(RATES)) -> dict[str, np.ndarray]:
-    """Metrics of confusion matrices (..., n_classes, n_classes). Absent classes do not count."""
+def rates(
+    matrices: np.ndarray, positive: int, names: Any = tuple(RATES), judged: Any = True
+) -> dict[str, np.ndarray]:
+    """Metrics of confusion matrices (..., n_classes, n_classes). Means cover the classes that are
+    present and `judged`."""
     tp = np.einsum("...ii->...i", matrices)
     actual, called = matrices.sum(axis=-1), matrices.sum(axis=-2)
     total = actual.sum(axis=-1)
@@ -75,7 +78,8 @@ def rates(matrices: np.ndarray, positive: int, names: Any = tuple(RATES)) -> dic
         return {name: RATES[name](*(c[..., positive] for c in cells)) for name in names}
 
     def mean(name: str) -> np.ndarray:
-        return _share((RATES[name](*cells) * (actual > 0)).sum(axis=-1), (actual > 0).sum(axis=-1))
+        counted = (actual > 0) & judged
+        return _share((RATES[name](*cells) * counted).sum(axis=-1), counted.sum(axis=-1))
 
     spreads = (total**2 - (called**2).sum(axis=-1)) * (total**2 - (actual**2).sum(axis=-1))
     whole = {
@@ -93,12 +97,17 @@ def rankings(
     positive: int,
     block: Any = None,
     n_blocks: int = 0,
+    judged: Any = True,
 ) -> dict[str, np.ndarray]:
     """AUC and average precision: without each block in turn, and last with all the rows."""
     weight = np.ones(len(y)) if weight is None else np.asarray(weight, np.float64)
     block = np.full(len(y), -1) if block is None else block
     found = []
-    for label in [positive] if scores.shape[1] == 2 else range(scores.shape[1]):
+    for label in (
+        [positive]
+        if scores.shape[1] == 2
+        else np.flatnonzero(judged & np.ones(scores.shape[1], bool))
+    ):
         own = scores[:, label].astype(np.float64)
         order = np.argsort(-own)
         found.append(np.empty((2, n_blocks + 1)))

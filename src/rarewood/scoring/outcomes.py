@@ -22,8 +22,12 @@ _CURVE_POINTS = 300
 class Outcomes:
     """The true and predicted classes of held-out rows."""
 
-    def __init__(self, n_classes: int, positive: int) -> None:
+    def __init__(self, n_classes: int, positive: int, scarce: np.ndarray | None = None) -> None:
+        """Beyond two classes, `scarce` ones are left out of the means over classes."""
         self.n_classes, self.positive = n_classes, positive
+        self.judged = np.ones(n_classes, bool)
+        if scarce is not None and n_classes > 2 and (~scarce).sum() > 1:
+            self.judged = ~scarce
         self.counts = np.zeros(n_classes, np.int64)
         self._matrices = np.zeros((N_BLOCKS, n_classes, n_classes))
         self._kept: list[HeldOut] = []
@@ -39,7 +43,7 @@ class Outcomes:
         self._luck.append(mixed(self.counts.sum() + np.arange(len(rows)), GOLDEN))
         self._kept.append(rows)
         self.counts += rows.counts
-        most = 2 * _RANKED_SCORES // self.n_classes**2 + 1000
+        most = 2 * _RANKED_SCORES // self.n_classes**2 + 50
         halvings = np.ceil(np.log2(np.maximum(self.counts / most, 1))).astype(np.uint64)
         stale = 0 if (halvings != self._halvings).any() else len(self._kept) - 1
         self._halvings = halvings
@@ -60,8 +64,14 @@ class Outcomes:
         """Each metric, or None where a class is missing, and its 95% interval by group."""
         rows = self._ranked()
         without = np.concatenate([self.matrix - self._matrices, self.matrix[None]])
-        estimates = rates(without, self.positive) | rankings(
-            rows.scores, rows.y, rows.weight, self.positive, _blocks(rows.group), N_BLOCKS
+        estimates = rates(without, self.positive, judged=self.judged) | rankings(
+            rows.scores,
+            rows.y,
+            rows.weight,
+            self.positive,
+            _blocks(rows.group),
+            N_BLOCKS,
+            self.judged,
         )
         used = self._matrices.any(axis=(1, 2))
         table, n = np.array(list(estimates.values())), used.sum()
@@ -92,8 +102,8 @@ class Outcomes:
         all found would give an interval of no width."""
         steps = 1 / np.maximum(self.counts, 1)
         if self.n_classes > 2:
-            present = self.counts > 0
-            usual, own = np.linalg.norm(steps[present]) / present.sum(), {}
+            present = (self.counts > 0) & self.judged
+            usual, own = np.linalg.norm(steps[present]) / max(present.sum(), 1), {}
         else:
             usual, own = steps.max(), {"tpr": steps[self.positive], "tnr": steps[1 - self.positive]}
         own["accuracy"] = 1 / self.counts.sum()

@@ -22,7 +22,7 @@ from rarewood.store.view import View
 Rescore: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 _CROSS_FITS = 4
-_FEWEST_GROUPS = 3  # of a class, for it to be validated
+FEWEST_GROUPS = 3  # of a class, for it to be validated
 
 
 def conclude(
@@ -45,14 +45,14 @@ def conclude(
     """
     classes = view.schema.classes[view.column]
     n_groups = np.zeros(len(classes), int) if held_out is None else _groups_of_each_class(held_out)
-    scarce = (n_groups < _FEWEST_GROUPS) & (view.counts > 0)
+    scarce = (n_groups < FEWEST_GROUPS) & (view.counts > 0)
     account: dict[str, Any] = {"scheme": scheme, "metric": goal.metric}
-    if held_out is None or np.count_nonzero(n_groups >= _FEWEST_GROUPS) < 2:
+    if held_out is None or np.count_nonzero(n_groups >= FEWEST_GROUPS) < 2:
         calibration = prior_calibration(np.ones(len(classes)) if boost is None else boost)
         found = ", ".join(f"{classes[c]}: {n_groups[c]}" for c in np.flatnonzero(scarce)[:5])
         account["n_positives"] = int(view.counts[goal.positive])
         account["reason"] = (
-            f"validation needs {_FEWEST_GROUPS} held-out groups or distinct rows in each of two "
+            f"validation needs {FEWEST_GROUPS} held-out groups or distinct rows in each of two "
             f"classes ({found})"
         )
         decision = plain_decision(calibration, view.totals, goal)
@@ -65,7 +65,7 @@ def conclude(
 
 
 def cross_fit(
-    held_out: HeldOut, goal: Goal, calibration: Calibration, rescore: Rescore | None, skipped: Any
+    held_out: HeldOut, goal: Goal, calibration: Calibration, rescore: Rescore | None, scarce: Any
 ) -> Outcomes:
     """Judge each row by a calibration and a threshold that were fitted without its group.
 
@@ -82,9 +82,8 @@ def cross_fit(
         predicted[own] = decision.choose(unseen)
         if rescore is not None and not np.array_equal(rows.scores[own], scores[own]):
             probabilities[own] = unseen
-    outcomes = Outcomes(held_out.n_classes, goal.positive)
-    judged = ~skipped[held_out.y]
-    outcomes.add(replace(held_out, scores=probabilities)[judged], predicted[judged])
+    outcomes = Outcomes(held_out.n_classes, goal.positive, scarce)
+    outcomes.add(replace(held_out, scores=probabilities), predicted)
     return outcomes
 
 
@@ -93,7 +92,7 @@ def _groups_of_each_class(held_out: HeldOut) -> np.ndarray:
     found = np.zeros(held_out.n_classes, int)
     for label in range(held_out.n_classes):
         groups = held_out.group[held_out.y == label]
-        while len(groups) and found[label] < _FEWEST_GROUPS:
+        while len(groups) and found[label] < FEWEST_GROUPS:
             groups = groups[groups != groups[0]]
             found[label] += 1
     return found

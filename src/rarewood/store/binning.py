@@ -30,7 +30,7 @@ class Binning:
     centres: np.ndarray  # float32, one for each bin: its median value; NaN for the missing bin
     nominal: np.ndarray  # bool (n_features,)
     typical: np.ndarray  # float32 (n_features,): the median, or the commonest level
-    coincidence: np.ndarray  # float64 (n_features,): the chance that two rows agree
+    commonness: np.ndarray  # float32, one for each bin: the log frequency of one value in it
     # A shortcut into the edges: (value - origin) * scale picks a cell of `first_bins`, and
     # `reach` is the first step of the bisection that remains.
     origin: np.ndarray
@@ -48,12 +48,10 @@ class Binning:
             (columns[:, j : j + step], n_levels[j : j + step]) for j in range(0, n_features, step)
         ]
         pieces = runner.map("Choosing bins", _fit_columns, tasks, keep=False)
-        n_bins, edges, centres, typical, coincidence = map(
-            np.concatenate, zip(*pieces, strict=True)
-        )
+        n_bins, edges, centres, typical, commonness = map(np.concatenate, zip(*pieces, strict=True))
         starts = np.concatenate([[0], np.cumsum(n_bins)])
         shortcut = _shortcut(starts, edges, 256 if n_features <= 4096 else 1)
-        return cls(starts, edges, centres, n_levels > 0, typical, coincidence, *shortcut)
+        return cls(starts, edges, centres, n_levels > 0, typical, commonness, *shortcut)
 
     def encode(self, X: np.ndarray, out: np.ndarray, destinations: np.ndarray) -> None:
         """Write the bins of row i of `X`, a run from `dense_rows`, to `out[destinations[i]]`."""
@@ -61,6 +59,12 @@ class Binning:
             X, self.starts, self.edges, self.origin, self.scale, self.first_bins, self.reach,
             destinations, out,
         )  # fmt: skip
+
+    def is_common(self, bins: np.ndarray, positions: np.ndarray, least: float) -> np.ndarray:
+        """Whether each row would arise with at least this chance from independent features."""
+        out = np.empty(len(positions), np.bool_)
+        _is_common(bins, positions, self.starts, self.commonness, np.log(least), out)
+        return out
 
     def decode(
         self, bins: np.ndarray, positions: np.ndarray, features: np.ndarray | None = None
@@ -78,11 +82,11 @@ def _fit_columns(columns: Matrix, n_levels: np.ndarray) -> tuple[np.ndarray, ...
     np.clip(ordered, -_LARGEST, _LARGEST, out=ordered)
     ordered.sort(axis=1)
     n_bins = np.empty(len(ordered), np.int64)
-    edges, centres = np.empty((2, len(ordered) * MAX_BINS), np.float32)
-    typical, coincidence = np.empty(len(ordered), np.float32), np.empty(len(ordered))
-    _cut(ordered, n_levels, _QUANTILES, n_bins, edges, centres, typical, coincidence)
+    edges, centres, commonness = np.empty((3, len(ordered) * MAX_BINS), np.float32)
+    typical = np.empty(len(ordered), np.float32)
+    _cut(ordered, n_levels, _QUANTILES, n_bins, edges, centres, typical, commonness)
     used = n_bins.sum()
-    return n_bins, edges[:used].copy(), centres[:used].copy(), typical, coincidence
+    return n_bins, edges[:used].copy(), centres[:used].copy(), typical, commonness[:used].copy()
 
 
 @kernel
@@ -94,7 +98,7 @@ def _cut(
     edges: np.ndarray,
     centres: np.ndarray,
     typical: np.ndarray,
-    coincidence: np.ndarray,
+    commonness: np.ndarray,
 ) -> None:
     """Each row of `ordered` is one feature's sample, sorted, with the missing values last."""
     size = ordered.shape[1]
@@ -110,14 +114,12 @@ def _cut(
             n_distinct += i == n or values[i] != values[i - 1]
         # A value that very many rows share still needs only one bin.
         cap = n // 128 + 1
-        capped, commonest, pairs = 0, 0, float(size - n) ** 2
+        capped = commonest = 0
         for k in range(n_distinct):
             count = ends[k + 1] - ends[k]
             capped += min(count, cap)
-            pairs += float(count) ** 2
             if count > ends[commonest + 1] - ends[commonest]:
                 commonest = k
-        coincidence[j] = pairs / size**2
         typical[j] = values[ends[commonest] if n_levels[j] else n // 2] if n else np.nan
         edges[at], centres[at] = -np.inf, np.nan
         at += 1
@@ -153,6 +155,13 @@ def _cut(
                 at += 1
         edges[at - 1] = np.inf
         n_bins[j] = at - first
+        commonness[first], k = np.log(max(size - n, 1) / size), 0
+        for b in range(first + 1, at):
+            pairs = rows = 0.0
+            while k < n_distinct and values[ends[k]] <= edges[b]:
+                pairs, rows = pairs + (ends[k + 1] - ends[k]) ** 2, rows + ends[k + 1] - ends[k]
+                k += 1
+            commonness[b] = np.log((pairs / rows if rows else 1.0) / size)
 
 
 @kernel
@@ -239,3 +248,20 @@ def _decode(
         row = bins[positions[i]]
         for j in range(len(starts)):
             out[i, j] = centres[np.uint64(starts[j] + row[j])]
+
+
+@kernel
+def _is_common(
+    bins: np.ndarray,
+    positions: np.ndarray,
+    starts: np.ndarray,
+    commonness: np.ndarray,
+    least: float,
+    out: np.ndarray,
+) -> None:
+    for i in range(len(positions)):
+        total, j = 0.0, 0
+        while total >= least and j < bins.shape[1]:  # most rows are ruled out within a few cells
+            total += commonness[np.uint64(starts[j] + bins[positions[i], j])]
+            j += 1
+        out[i] = total >= least

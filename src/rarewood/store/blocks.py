@@ -23,7 +23,7 @@ def facts_type(n_targets: int) -> np.dtype:
     return np.dtype(
         [
             ("number", "<i8"),  # in the source
-            ("content", "<u8"),  # equal for identical rows, and so for their luck in a bag
+            ("content", "<u8"),  # equal for identical rows
             ("group", "<u8"),  # rows of a group are held out together
             ("key", "<u4"),
             ("weight", "<f4"),
@@ -40,8 +40,8 @@ class Plan:
     schema: Schema
     binning: Binning
     salt: np.uint64
-    repeats_are_copies: bool  # False where features take so few values that rows must repeat
-    uses_groups: bool
+    related: bool  # whether groups and repeats are held out together
+    common: float  # a row that arises with this chance repeats by nature, not by being copied
 
     @cached_property
     def facts_type(self) -> np.dtype:
@@ -158,11 +158,12 @@ def fill_block(
         places = _places(plan, loose)[0] if alone else np.arange(own.start, own.stop)
         for rows, run in dense_rows(plan.schema.values(batch)):
             plan.binning.encode(run, loose_bins, places[rows])
-            loose["content"][rows] = (
-                row_hashes(run) if plan.repeats_are_copies else noise[own][rows]
-            )
-        grouped = plan.uses_groups and batch.groups is not None
-        loose["group"] = batch.groups if grouped else loose["content"]
+            loose["content"][rows] = row_hashes(run)
+        if plan.related and batch.groups is not None:
+            loose["group"] = batch.groups
+        else:
+            free = plan.binning.is_common(loose_bins, places, plan.common) | (not plan.related)
+            loose["group"] = np.where(free, noise[own], loose["content"])
         at = own.stop
     places, directory = _places(plan, loose_facts)
     order = np.empty_like(places)

@@ -83,10 +83,8 @@ class _Ingest:
         binning = Binning.fit(sample, schema.n_levels, local)
         hashes = np.concatenate([row_hashes(run) for _, run in dense_rows(sample)])
         n_distinct = 1 + np.count_nonzero(np.diff(np.sort(hashes)))
-        # If a new row would often equal some training row by chance alone, a repeat is no leak.
-        copies = bool(np.log(n_distinct) + np.log(binning.coincidence).sum() < np.log(0.1))
-        copies &= self.related
-        plan = Plan(schema, binning, salt_for(self.seed, "keys"), copies, self.related)
+        # If a new row would often equal a given training row by chance alone, that is no leak.
+        plan = Plan(schema, binning, salt_for(self.seed, "keys"), self.related, 0.1 / n_distinct)
         sparse = not isinstance(sample, np.ndarray)
         raw: Any = sample if len(hashes) == firsts[-1] else None
         del sample
@@ -100,7 +98,7 @@ class _Ingest:
                 (self._folder() / "raw").write_bytes(pickle.dumps(raw, protocol=5))
                 raw = self._folder() / "raw"
         self.runner.held = held
-        repeated = 1 - n_distinct / len(hashes) if copies else 0.0
+        repeated = 1 - n_distinct / len(hashes)
         return Store(
             plan, tuple(blocks), int(firsts[-1]), self.seed, self.name, raw, sparse, repeated
         )

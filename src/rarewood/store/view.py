@@ -142,7 +142,7 @@ class Rows:
         if self.store.raw is not None:
             yield self.values(sparse=True)
             return
-        step = max(1, _RUN_CELLS // self.bins.shape[1])
+        step = max(1, _RUN_CELLS // (self.bins.shape[1] + len(self.stands_for)))
         for start in range(0, max(len(self), 1), step):
             run = self.positions[start : start + step]
             yield self.store.plan.binning.decode(self.bins, run, self.features)
@@ -289,7 +289,9 @@ def score_rows(
     )
     tasks = [(view, windows, scorers) for windows in view.windows(limits).split(n_tasks)]
     needed = view.gather_bytes(n_rows / n_tasks) + 16 * min(_RUN_CELLS, n_rows * view.n_features)
-    facts, scores = zip(*runner.map(title, _score_windows, tasks, needed, keep=False), strict=True)
+    scores_bytes = 3 * 8 * n_rows * view.n_classes * len(scorers)
+    found = runner.map(title, _score_windows, tasks, needed, scores_bytes, keep=False)
+    facts, scores = zip(*found, strict=True)
     joined = join(facts)
     order = np.argsort(joined["number"])
     joined = take(joined, order)

@@ -102,7 +102,7 @@ def memory_table(
 
 def rows_a_batch(n_features: int) -> int:
     """Rows that make about `BATCH_CELLS`, and at most 65,536, so that narrow tables divide too."""
-    return max(1, BATCH_CELLS // max(n_features, 64))
+    return min(max(1, BATCH_CELLS // max(n_features, 16)), 1 << 16)
 
 
 def require_cells(shape: tuple[int, ...]) -> None:

@@ -119,14 +119,30 @@ class Tally:
         )
         for name, found in zip(layout.targets, classes, strict=True):
             check_classes(name, found)
-        if len(classes) > 1:  # a label that no row has, or that every row has, is still yes or no
+        if len(classes) > 1:
+            pairs = [found for found in classes if len(found) == 2]
             classes = tuple(
-                tuple(map(type(c[0]), (0, 1))) if c in ((0,), (1,)) else c for c in classes
+                _two_classes(name, found, pairs) if found else found
+                for name, found in zip(layout.targets, classes, strict=True)
             )
         return Schema(
             layout.features, layout.nominal, levels, layout.targets, classes,
             layout.group, layout.id, layout.named,
         )  # fmt: skip
+
+
+def _two_classes(name: str, found: tuple[Any, ...], pairs: list[Any]) -> tuple[Any, ...]:
+    """One label of several is yes or no, even if every row has the same answer."""
+    if len(found) == 2:
+        return found
+    keys = set(map(label_key, found))
+    for pair in (*pairs, (0, 1), ("no", "yes")):
+        if keys <= set(map(label_key, pair)):
+            return tuple(pair)
+    raise RarewoodError(
+        f"each of several labels needs two values, such as 0 and 1, and {name!r} has "
+        f"{', '.join(map(repr, found[:5]))}"
+    )
 
 
 def check_classes(name: str, classes: Sequence[Any]) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from rarewood.errors import RarewoodError
-from rarewood.outputs import atomic
+from rarewood.outputs import STANDARD_OUTPUT, atomic
 from rarewood.tables.batch import BATCH_CELLS, Batch, Coded, Layout
 from rarewood.tables.columns import arrow_array, arrow_text
 from rarewood.tables.formats.text_output import write_arff, write_delimited
@@ -29,7 +29,7 @@ Destination = str | os.PathLike[str] | None
 
 def output_format(path: Destination) -> str:
     """A delimiter, "parquet" or "arff". Call it first, to refuse a bad name before long work."""
-    if path is None or os.fspath(path) == "-":
+    if path is None or os.fspath(path) in STANDARD_OUTPUT:
         return ","
     target = Path(path)
     compressed = target.suffix.lower() in COMPRESSION
@@ -140,7 +140,7 @@ def _write(path: Destination, records: Iterator[pa.RecordBatch], n_labels: int) 
 @contextmanager
 def _output(path: Destination) -> Iterator[tuple[BinaryIO, Path | None]]:
     """A stream to write to, and a folder on the same disk."""
-    if path is None or os.fspath(path) == "-":
+    if path is None or os.fspath(path) in STANDARD_OUTPUT:
         sys.stdout.flush()
         yield sys.stdout.buffer, None
         sys.stdout.buffer.flush()

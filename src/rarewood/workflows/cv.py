@@ -11,13 +11,14 @@ from rarewood.report.results import FIGURES, Result, judge
 from rarewood.scoring.folds import Folds
 from rarewood.scoring.heldout import HeldOut
 from rarewood.scoring.outcomes import Outcomes
+from rarewood.scoring.validation import FEWEST_GROUPS
 from rarewood.store.ingest import ingest
 from rarewood.store.training import summarise
 from rarewood.store.view import View, score_rows
 from rarewood.workflows.inputs import Data, open_training
 from rarewood.workflows.job import Job
 
-# Past this many rows of a class, a fold is scored on a weighted sample.
+# Past this many rows of a class, a fold is scored on a weighted sample; fewer with many classes.
 _SCORED_ROWS = 300_000
 
 
@@ -79,7 +80,8 @@ def cross_validate_view(
 def score_view(view: View, head: Head, runner: Runner, *outcomes: Outcomes) -> None:
     """Add the head's predictions for the view's rows to each of `outcomes`."""
     if view.n_rows:
-        rows, scores = score_rows(view, [head.scorer], _SCORED_ROWS, runner, "Scoring")
+        limit = max(4 * _SCORED_ROWS // view.n_classes**2, 20)
+        rows, scores = score_rows(view, [head.scorer], limit, runner, "Scoring")
         probabilities = head.decision.calibration.probabilities(scores[0])
         held_out = HeldOut(probabilities, rows.y, rows.share, rows.group)
         for each in outcomes:
@@ -87,7 +89,7 @@ def score_view(view: View, head: Head, runner: Runner, *outcomes: Outcomes) -> N
 
 
 def _outcomes(estimator: RarewoodClassifier, view: View) -> Outcomes:
-    return Outcomes(view.n_classes, estimator.positive_class(view))
+    return Outcomes(view.n_classes, estimator.positive_class(view), view.counts < FEWEST_GROUPS)
 
 
 def _check_folds(view: View, folds: Folds) -> None:

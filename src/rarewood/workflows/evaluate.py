@@ -45,9 +45,9 @@ def evaluate_scored(
         if scored.y is None or scored.hashes is None:
             raise RarewoodError("the rows have no labels to compare with")
         weights = np.ones(len(scored)) if scored.weights is None else scored.weights
-        # Rows are resampled by group; without groups, a repeated row is no further evidence.
+        # Rows are resampled by group; without groups, a copy of a row is no further evidence.
         groups = scored.hashes if scored.groups is None else scored.groups
-        if scored.groups is None and not len(model.training.hashes):
+        if scored.groups is None and not model.training.summary.get("repeats_are_copies"):
             groups = np.arange(n_read, n_read + len(scored), dtype=np.uint64)
         usable = (scored.y >= 0) & (weights > 0)[:, None]
         for k, head in enumerate(model.heads):

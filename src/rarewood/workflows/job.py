@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from rarewood.errors import RarewoodError
-from rarewood.jobs.keeping import fingerprint
+from rarewood.jobs.keeping import FolderInUse, fingerprint
 from rarewood.jobs.runner import Progress, Runner
+from rarewood.outputs import is_stream
 from rarewood.tables.batch import Table
 
 # Prediction on fewer cells than this is redone sooner than its results are kept.
@@ -29,12 +30,16 @@ class Job:
     def runner(self, inputs: Sequence[str], output: Path | None, *identity: Any) -> Runner:
         """A runner that resumes. It works beside the output, in `work_dir`, or failing both in a
         temporary folder that is named for the inputs and the `identity` of the job."""
-        if output is not None and (output.is_file() or not output.exists()):
-            home, name = output.parent, output.name
-        else:
-            home = Path() if self.scheduler else Path(tempfile.gettempdir())
-            name = f"rarewood-{fingerprint(Path.home(), inputs, identity)[:12]}"
-        folder = (self.work_dir or home) / f"{name}.work"
+        if output is not None and not is_stream(output):
+            return self._in((self.work_dir or output.parent) / f"{output.name}.work", inputs)
+        home = self.work_dir or (Path() if self.scheduler else Path(tempfile.gettempdir()))
+        name = f"rarewood-{fingerprint(Path.home(), inputs, identity)[:12]}"
+        try:
+            return self._in(home / f"{name}.work", inputs)
+        except FolderInUse:  # jobs with no output may run side by side
+            return Runner(self.n_jobs, self.memory, self.scheduler, progress=self.progress)
+
+    def _in(self, folder: Path, inputs: Sequence[str]) -> Runner:
         return Runner(self.n_jobs, self.memory, self.scheduler, folder, self.progress, inputs)
 
     def reader(self, table: Table, output: Path | None, *identity: Any) -> Runner:
@@ -48,7 +53,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
     """Refuse, before any long work, an output that cannot be written or would destroy an input."""
     taken = {Path(name).resolve() for name in inputs}
     for output in outputs:
-        if output is None or str(output) == "-":
+        if output is None or is_stream(output):
             continue
         if output.resolve() in taken:
             raise RarewoodError(f"{output} is also an input or another output; choose a new name")

@@ -5,7 +5,6 @@ from typing import Any
 from rarewood.errors import RarewoodError
 from rarewood.estimators.base import PLACEMENT, RarewoodClassifier
 from rarewood.estimators.loading import estimator_class
-from rarewood.scoring.metrics import Goal
 
 
 def make_estimator(method: str, paper: bool = False, **parameters: Any) -> RarewoodClassifier:
@@ -17,5 +16,5 @@ def make_estimator(method: str, paper: bool = False, **parameters: Any) -> Rarew
     for name in parameters.keys() - set(known):
         raise RarewoodError(f"method {method} has no setting {name}; it has {', '.join(known)}")
     estimator = (kind.paper if paper else kind)(**parameters)
-    Goal(estimator.metric, estimator.threshold)  # refused before any reading
+    estimator.check_settings()
     return estimator

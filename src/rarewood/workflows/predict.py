@@ -37,7 +37,7 @@ def _records(model: Model, batches: Iterable[Scored]) -> Iterator[Any]:
             suffix = "" if len(model.heads) == 1 else f"_{schema.targets[k]}"
             columns[f"prediction{suffix}"] = Coded(head.decision.choose(found), classes)  # type: ignore[assignment]
             if suffix:
-                columns[f"p{suffix}"] = found[:, -1].copy()
+                columns[f"p{suffix}"] = found[:, head.decision.positive].copy()
             else:
                 columns |= {f"p_{label}": found[:, c].copy() for c, label in enumerate(classes)}
             if scored.extra:
