@@ -1,6 +1,6 @@
 """Accuracy on the public sequence sets: by the published protocol, and without its leak.
 
-Everything runs through the command line, with the default learner and `--metric accuracy`.
+Everything runs through the command line, with `--metric accuracy`.
 """
 
 import json
@@ -11,7 +11,7 @@ from common import parser, print_header, print_row, rarewood, run
 
 from rarewood.bio.sequences.fasta import read_fasta
 
-SETS = ("trna", "trna-cut", "hpylori", "hpylori-plain", "yeast", "yeast-plain", "pdb186")
+SETS = ("trna", "trna-cut", "hpylori", "hpylori-plain", "yeast", "pdb186", "pdb186-forest")
 
 
 def figures(*arguments):
@@ -70,7 +70,8 @@ def main():
             if kind == "trna":
                 usual, how, strict = trna(data, Path(folder), folded, 3 if variant else 0)
             elif kind == "pdb186":
-                usual, how, strict = pdb186(data, Path(folder), options)
+                method = ("--method", variant or "pths")
+                usual, how, strict = pdb186(data, Path(folder), (*options, *method))
             else:  # "plain" leaves out the network of known pairs
                 encoders = "length,ctd" if variant else "auto"
                 usual, how, strict = pairs(data, kind, (*folded, "--encoders", encoders))
