@@ -7,7 +7,10 @@ Figures are kept in `--results`, so a study that was stopped goes on where it wa
 
 import itertools
 import logging
+import time
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -17,6 +20,7 @@ from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.class_weight import compute_sample_weight
 
 from rarewood import PTHSClassifier
 from rarewood.jobs.keeping import fingerprint
@@ -53,7 +57,6 @@ def ours(model, fold, trained=None):
     return found | {
         "validated": model.validation_.get("tpr_tnr"),
         "validated_auc": model.validation_.get("auc"),
-        "interval": model.validation_.get("intervals", {}).get("tpr_tnr"),
         "kept": sum(row["kept"] for row in rows),
         "ran": sum(not row["reason"].startswith("not run") for row in rows),
     }
@@ -109,7 +112,10 @@ def imbalanced(study):
         means.insert(1, "best_peer", means[list(PEERS)].max(axis=1))
         show(figure, means, "pths")
     own = ("tpr_tnr", "validated", "auc", "validated_auc", "kept", "ran", "seconds")
-    print({name: study.means(name)["pths"].groupby(family).mean().mean().round(4) for name in own})
+    for name in own:
+        print(f"{name}: {study.means(name)['pths'].groupby(family).mean().mean():.4f}")
+    ours_only = [row for row in study.rows if row["method"] == "pths"]
+    print("most members kept:", max(row["kept"] for row in ours_only))
 
 
 def flaml_metric(X, y, estimator, *_, **__):
@@ -117,14 +123,22 @@ def flaml_metric(X, y, estimator, *_, **__):
 
 
 def fit_flaml(fold, seconds):
-    """FLAML tunes no threshold, so it gets balanced weights, which put its arg max near it."""
+    """FLAML tunes no threshold, so it gets balanced weights, which put its arg max near the best
+    one. Its clock is set to processor time, like ours, so that a busy machine costs it nothing."""
     from flaml import AutoML
-    from sklearn.utils.class_weight import compute_sample_weight
 
     logging.getLogger("flaml").setLevel(logging.ERROR)
-    automl = AutoML(task="classification", metric=flaml_metric, time_budget=seconds, n_jobs=1)
-    weights = compute_sample_weight("balanced", fold.y)
-    return fit_and_score(automl, fold, sample_weight=weights, seed=fold.seed, verbose=0)
+    coded = encoder().set_params(sparse_threshold=0).fit(fold.X)
+    fold = replace(fold, X=coded.transform(fold.X), X_test=coded.transform(fold.X_test))
+    # With weights it fails on classes of a row or two; without, it copies those rows.
+    for weights in ({"sample_weight": compute_sample_weight("balanced", fold.y)}, {}):
+        automl = AutoML(task="classification", metric=flaml_metric, time_budget=seconds, n_jobs=1)
+        try:
+            with patch("time.time", time.process_time):
+                return fit_and_score(automl, fold, seed=fold.seed, verbose=0, **weights)
+        except ValueError as error:
+            failure = repr(error)[:200]
+    return {"failure": failure}
 
 
 def flaml(study):
@@ -132,6 +146,10 @@ def flaml(study):
         seconds = 2 * study.default(fold)["seconds"]
         study.add("flaml", fold, lambda fold, seconds=seconds: fit_flaml(fold, seconds))
     means = study.means("tpr_tnr")[["pths", "flaml"]]
+    print(
+        "FLAML failed on:", {row["table"]: row["failure"] for row in study.rows if "failure" in row}
+    )
+    means = means.dropna()
     for _, part in means.groupby(lambda name: name.partition("/")[0]):
         show("tpr_tnr", part, "pths")
     print("processor seconds:", study.means("seconds").sum().round(1).to_dict())

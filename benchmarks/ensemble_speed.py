@@ -47,10 +47,12 @@ def contacts(options):
     print_row(
         "PTHS", once(lambda: ours.fit(X, y, groups=chains))[0], *on_test_chains(ours, options)
     )
-    theirs = LGBMClassifier(class_weight="balanced", n_jobs=THREADS, verbose=-1, random_state=0)
-    print_row("LightGBM", once(lambda: theirs.fit(X, y))[0], *on_test_chains(theirs, options))
     print("validation:", ours.validation_["tpr_tnr"], ours.validation_["intervals"]["tpr_tnr"])
     print({row["member"]: row["weight"] for row in ours.leaderboard_ if row["kept"]})
+    if options.alone:
+        return
+    theirs = LGBMClassifier(class_weight="balanced", n_jobs=THREADS, verbose=-1, random_state=0)
+    print_row("LightGBM", once(lambda: theirs.fit(X, y))[0], *on_test_chains(theirs, options))
 
 
 def limit(options):
@@ -75,6 +77,7 @@ if __name__ == "__main__":
     studies = {each.__name__: each for each in (small, contacts, limit)}
     arguments = parser(__doc__)
     arguments.add_argument("studies", nargs="+", choices=studies)
+    arguments.add_argument("--alone", action="store_true", help="leave LightGBM out")
     arguments.add_argument("--limit", type=float, default=30)
     options = arguments.parse_args()
     rows = np.random.default_rng(0).normal(size=(120, 70))
