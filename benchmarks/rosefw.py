@@ -44,7 +44,7 @@ def imbalanced(arguments):
         "Table", "ROSEFW-RF", "BalancedRandomForest", "Difference", "AUC", "Peer's AUC"
     )
     means = []
-    for path in sorted((arguments.data / "imbalanced").glob("*.parquet")):
+    for path in sorted((arguments.data / "imbalanced").glob(f"{arguments.tables}.parquet")):
         X, y = common.load_table(path)
         listed = path.with_suffix(".groups.txt.gz")
         groups = np.loadtxt(listed) if listed.exists() else None
@@ -74,5 +74,6 @@ if __name__ == "__main__":
     parser = common.parser(__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--tables", default="*", help="a pattern for the imbalanced tables")
     arguments = parser.parse_args()
     studies[arguments.study](arguments)
