@@ -167,7 +167,7 @@ class Learning:
         }
         given = {name: value for name, value in named.items() if value is not None}
         return make_estimator(
-            self.method, self.paper, **given | dict(map(_setting, self.settings or ()))
+            self.method, self.paper, **given | dict(map(parse_setting, self.settings or ()))
         )
 
 
@@ -178,7 +178,7 @@ def _seconds(duration: str) -> float:
     return float(found[1]) * {"m": 60, "min": 60, "h": 3600}.get(found[2], 1)
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def parse_setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise RarewoodError(f"--set takes NAME=VALUE, not {text!r}")

@@ -13,8 +13,8 @@ from rarewood.cli.options import (
     Report,
     Running,
     Seed,
-    _setting,
     grouped,
+    parse_setting,
 )
 from rarewood.cli.showing import check_report, note, show, show_json, started
 from rarewood.errors import RarewoodError, printable
@@ -67,7 +67,7 @@ def rank(
     check_report(report, *data, *filter(None, (output, reduced)))
     named = {"n_features": features, "min_weight": min_weight, "distance": distance}
     given = {name: value for name, value in named.items() if value is not None}
-    given |= {"random_state": seed, **dict(map(_setting, settings or ()))}
+    given |= {"random_state": seed, **dict(map(parse_setting, settings or ()))}
     selector = make_selector(method, paper, **given)
     with started(running) as job:
         ranking = rank(reading.data(data, encoding), selector, job, output, reduced)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
 
-from rarewood.errors import RarewoodError
+from rarewood.errors import is_count, refuse
 
 SAMPLINGS = ("over", "under", "mixed", "cost", "none")
 CRITERIA = ("gini", "entropy")
@@ -39,17 +39,17 @@ class ForestSettings:
             ("voting", VOTINGS),
         ):
             if getattr(self, name) not in choices:
-                _refuse(name, getattr(self, name), f"one of {', '.join(choices)}")
-        if not _is_count(self.n_trees, 1):
-            _refuse("the number of trees", self.n_trees, "a whole number from 1")
-        if self.n_partitions != "auto" and not _is_count(self.n_partitions, 1):
-            _refuse("n_partitions", self.n_partitions, "'auto' or a whole number from 1")
-        if self.max_depth is not None and not _is_count(self.max_depth, 1):
-            _refuse("max_depth", self.max_depth, "None or a whole number from 1")
-        if not _is_count(self.min_samples_split, 2):
-            _refuse("min_samples_split", self.min_samples_split, "a whole number from 2")
+                refuse(name, getattr(self, name), f"one of {', '.join(choices)}")
+        if not is_count(self.n_trees, 1):
+            refuse("the number of trees", self.n_trees, "a whole number from 1")
+        if self.n_partitions != "auto" and not is_count(self.n_partitions, 1):
+            refuse("n_partitions", self.n_partitions, "'auto' or a whole number from 1")
+        if self.max_depth is not None and not is_count(self.max_depth, 1):
+            refuse("max_depth", self.max_depth, "None or a whole number from 1")
+        if not is_count(self.min_samples_split, 2):
+            refuse("min_samples_split", self.min_samples_split, "a whole number from 2")
         if not (isinstance(self.ratio, Real) and 0 < float(self.ratio) <= 1e6):
-            _refuse("ratio", self.ratio, "above 0 and at most a million, such as 1.3 for 130%")
+            refuse("ratio", self.ratio, "above 0 and at most a million, such as 1.3 for 130%")
         self.features_a_node(1)
 
     def features_a_node(self, n_features: int) -> int:
@@ -60,14 +60,6 @@ class ForestSettings:
             isinstance(wanted, Real) and not isinstance(wanted, Integral) and 0 < float(wanted) <= 1
         ):
             wanted = wanted * n_features
-        elif not _is_count(wanted, 1):
-            _refuse("max_features", wanted, "'sqrt', 'log2', None, a count, or a share up to 1.0")
+        elif not is_count(wanted, 1):
+            refuse("max_features", wanted, "'sqrt', 'log2', None, a count, or a share up to 1.0")
         return min(max(int(wanted), 1), n_features)
-
-
-def _is_count(value: Any, least: int) -> bool:
-    return isinstance(value, Integral) and int(value) >= least
-
-
-def _refuse(name: str, value: Any, wanted: str) -> None:
-    raise RarewoodError(f"{name} must be {wanted}, not {value!r}")

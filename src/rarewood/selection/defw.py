@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from rarewood.forest.settings import _is_count as is_count
-from rarewood.forest.settings import _refuse as refuse
+from rarewood.forest.settings import is_count as is_count
+from rarewood.forest.settings import refuse as refuse
 from rarewood.hashing import salt_for
 from rarewood.jobs.runner import Runner
 from rarewood.selection.evolution import evolve
