@@ -5,21 +5,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from samples import flattened, mixed_frame, noise, signal
+from samples import flattened, mixed_frame, noise, signal, waived
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rarewood import ForestClassifier, RarewoodError
-
-
-def waived(estimator):
-    """What scikit-learn waives for its own forest; with a tuned threshold, also the arg max."""
-    checks = dict.fromkeys(
-        [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
-        "a bootstrap of weighted rows is not one of repeated rows",
-    )
-    if estimator.threshold == "auto":
-        checks["check_classifiers_train"] = "predict need not be the arg max"
-    return checks
 
 
 @parametrize_with_checks(

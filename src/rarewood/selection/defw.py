@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rarewood.forest.settings import is_count as is_count
-from rarewood.forest.settings import refuse as refuse
+from rarewood.errors import is_count, refuse
 from rarewood.hashing import salt_for
 from rarewood.jobs.runner import Runner
 from rarewood.selection.evolution import evolve

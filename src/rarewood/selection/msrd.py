@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from rarewood.forest.settings import refuse as refuse
+from rarewood.errors import refuse
 from rarewood.hashing import mixed
 from rarewood.jobs.runner import Runner
 from rarewood.selection.pieces import ArrayPiece, Piece, ViewPiece

@@ -5,9 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from rarewood.errors import RarewoodError
-from rarewood.forest.settings import is_count as is_count
-from rarewood.forest.settings import refuse as refuse
+from rarewood.errors import RarewoodError, is_count, refuse
 
 _MOST_CANDIDATES = 8
 _LARGEST_PART = 1024  # of a wider table, this many features or all of them
