@@ -1,6 +1,6 @@
 """The forest against oneDAL, scikit-learn and imbalanced-learn: time, AUC and memory.
 
-    python benchmarks/forest.py --contacts DIR [--tables small shared 200k 1M] [--jobs none over ...]
+    python benchmarks/forest.py --contacts DIR [--tables small shared 200k 1M]
 
 Both sides grow the same number of full-depth trees with the same features a node, on two threads.
 A time is the whole of `fit`: for Rarewood that includes binning, out-of-bag scoring, calibration

@@ -117,9 +117,8 @@ def workers(arguments):
                 start = time.perf_counter()
                 model.fit(path, groups="chain")
                 seconds.append(time.perf_counter() - start)
-    print(
-        f"\nTwo workers: {seconds[0]:.1f} s; one: {seconds[1]:.1f} s; ratio {seconds[1] / seconds[0]:.2f}"
-    )
+    two, one = seconds
+    print(f"\nTwo workers: {two:.1f} s; one: {one:.1f} s; ratio {one / two:.2f}")
     common.print_header(
         "Stage, on one worker", "Tasks", "Total, s", "Longest, s", "Sent, MB", "Returned, MB"
     )
@@ -132,9 +131,7 @@ def workers(arguments):
         busy += sum(times)
         sizes = (sum(sent.values()) / 1e6, watch.returned[title] / 1e6)
         common.print_row(title, len(own), sum(times), max(times), *sizes)
-    print(
-        f"\nOutside tasks: {seconds[1] - busy:.1f} s. Work folder at its largest: {watch.disk / 1e6:.0f} MB"
-    )
+    print(f"\nOutside tasks: {one - busy:.1f} s. Largest work folder: {watch.disk / 1e6:.0f} MB")
 
 
 class Watch:

@@ -60,3 +60,14 @@ def run_command(*arguments, **options):
     done = subprocess.run(command(*arguments), capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr
     return done
+
+
+def waived(estimator):
+    """What scikit-learn waives for its own forest; with a tuned threshold, also the arg max."""
+    checks = dict.fromkeys(
+        [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+        "a bootstrap of weighted rows is not one of repeated rows",
+    )
+    if estimator.threshold == "auto":
+        checks["check_classifiers_train"] = "predict need not be the arg max"
+    return checks

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster
-from estimators.test_classifiers import waived
-from samples import flattened, mixed_frame, noise, signal
+from samples import flattened, mixed_frame, noise, signal, waived
 from sklearn.metrics import f1_score
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks

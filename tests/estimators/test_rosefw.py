@@ -2,18 +2,11 @@
 
 import numpy as np
 import pytest
-from samples import flattened, mixed_frame, noise, signal
+from samples import flattened, mixed_frame, noise, signal, waived
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rarewood import ForestClassifier, RarewoodError, ROSEFWClassifier, load
-
-
-def waived(estimator):
-    reason = "a bootstrap of weighted rows is not one of repeated rows"
-    checks = {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
-    tuned = {"check_classifiers_train": "predict need not be the arg max"}
-    return checks | tuned if estimator.threshold == "auto" else checks
 
 
 @parametrize_with_checks(
