@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +42,7 @@ class Plan:
     related: bool  # whether groups and repeats are held out together
     common: float  # a row that arises with this chance repeats by nature, not by being copied
 
-    @cached_property
+    @property
     def facts_type(self) -> np.dtype:
         return facts_type(len(self.schema.targets))
 
