@@ -32,6 +32,7 @@ Progress: TypeAlias = Callable[[str, int, int], None]
 
 # A refused job leaves a new work folder behind only if it holds more than this.
 _WORTH_KEEPING = 100_000_000
+_SAFE_SHARE = 0.96  # of the budget; the allocator's own overhead takes the rest
 
 
 class Runner:
@@ -148,7 +149,7 @@ class Runner:
         return slots
 
     def _spare(self, result_bytes: int) -> int:
-        return self.memory + self._callers - resident_bytes() - result_bytes
+        return int(_SAFE_SHARE * self.memory) + self._callers - resident_bytes() - result_bytes
 
     def map(
         self,

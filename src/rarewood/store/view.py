@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rarewood.jobs.keeping import fingerprint
+from rarewood.jobs.keeping import Shared, fingerprint
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.scorer import Scorer
 from rarewood.store.blocks import KEYS, DiskBlock, MemoryBlock, Plan, join, take
@@ -287,7 +287,8 @@ def score_rows(
     n_tasks = max(
         -(-n_rows * view.n_features // _TASK_CELLS), min(runner.n_workers, n_rows // 1500), 1
     )
-    tasks = [(view, windows, scorers) for windows in view.windows(limits).split(n_tasks)]
+    shared = runner.share(scorers)
+    tasks = [(view, windows, shared) for windows in view.windows(limits).split(n_tasks)]
     needed = view.gather_bytes(n_rows / n_tasks) + 16 * min(_RUN_CELLS, n_rows * view.n_features)
     scores_bytes = 3 * 8 * n_rows * view.n_classes * len(scorers)
     found = runner.map(title, _score_windows, tasks, needed, scores_bytes, keep=False)
@@ -301,9 +302,9 @@ def score_rows(
 
 
 def _score_windows(
-    view: View, windows: Windows, scorers: Sequence[Any]
+    view: View, windows: Windows, shared: Shared[Sequence[Any]]
 ) -> tuple[np.ndarray, np.ndarray]:
-    rows = view.gather(windows)
+    rows, scorers = view.gather(windows), shared.get()
     scores = np.empty((len(scorers), len(rows), view.n_classes))
     at = 0
     for X in rows.runs() if len(rows) else ():
