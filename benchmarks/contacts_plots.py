@@ -30,11 +30,12 @@ def ratios(axes, rows):
 def times(axes, rows):
     x = [row["partitions"] for row in rows]
     for name, label, colour in (("all", "631 features", ORANGE), ("chosen", "DEFW's 90", GREEN)):
-        axes.loglog(x, [row[name] for row in rows], "o-", color=colour, label=label)
+        axes.semilogx(x, [row[name] for row in rows], "o-", color=colour, label=label)
     axes.set_xticks(x, map(str, x))
-    axes.set_yticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
     axes.minorticks_off()
-    axes.set(title="Time to grow 192 trees", xlabel="Partitions", ylabel="CPU seconds")
+    axes.set(
+        title="Time to grow 192 trees", xlabel="Partitions", ylabel="CPU seconds", ylim=(0, None)
+    )
 
 
 def slices(axes, rows):
