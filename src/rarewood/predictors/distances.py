@@ -18,7 +18,7 @@ class Anchors:
     """Stored rows, ready to have distances measured to them."""
 
     def __init__(self, rows: np.ndarray, dtype: type = np.float64) -> None:
-        self.rows = rows.astype(dtype, copy=False)
+        self.rows: np.ndarray = rows.astype(dtype, copy=False)
         self.norms = np.einsum("ij,ij->i", self.rows, self.rows)
 
     def squared_distances(self, X: np.ndarray) -> np.ndarray:
