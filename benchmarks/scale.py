@@ -111,8 +111,7 @@ def workers(arguments):
             Client(cluster) as client,
         ):
             model = ROSEFWClassifier(scheduler=client, work_dir=arguments.scratch, random_state=0)
-            X = np.random.default_rng(0).normal(size=(3000, 9))
-            model.fit(X, X[:, 0] > 1)  # warm
+            model.fit(arguments.scratch / "tenth.csv", groups="chain")  # warm
             with get_task_stream(client) as stream, Watch() as watch:
                 start = time.perf_counter()
                 model.fit(path, groups="chain")

@@ -1,5 +1,6 @@
 """How kernels are compiled."""
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,15 +9,15 @@ import numba
 from numba.core import event
 
 # Kernels are serial and release the interpreter; the runner's threads supply the parallelism.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_compiled: Any = functools.partial(numba.njit, nogil=True, error_model="numpy")
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile `function` on first use, and keep the code on disk if any folder is writable."""
     try:
-        return numba.njit(function, cache=True, **_OPTIONS, **options)
+        return _compiled(function, cache=True, no_cfunc_wrapper=True, **options)
     except RuntimeError:
-        return numba.njit(function, **_OPTIONS, **options)
+        return _compiled(function, no_cfunc_wrapper=True, **options)
 
 
 def bare_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,14 +28,16 @@ def bare_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel(function, _nrt=False)
 
 
-def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+def inlined(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a small helper that only kernels call."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return _compiled(
+        function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )
 
 
 def bare_inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper of bare kernels."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    return inlined(function, _nrt=False)
 
 
 @contextmanager

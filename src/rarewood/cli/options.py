@@ -192,18 +192,19 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of a command's option groups, and hand the command the groups."""
-    parameters, groups = [], {}
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
     for parameter in inspect.signature(command).parameters.values():
         if dataclasses.is_dataclass(parameter.annotation):
-            groups[parameter.name] = group = parameter.annotation
-            parameters += inspect.signature(group).parameters.values()  # type: ignore[arg-type]
+            groups[parameter.name] = parameter.annotation
+            parameters += inspect.signature(groups[parameter.name]).parameters.values()
         else:
             parameters.append(parameter)
 
     @functools.wraps(command)
     def call(**given: Any) -> None:
         for name, group in groups.items():
-            given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})  # type: ignore[operator]
+            given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
         command(**given)
 
     keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]

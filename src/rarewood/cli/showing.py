@@ -18,7 +18,8 @@ _LOG_SECONDS = 10.0
 
 class _Progress:
     def __init__(self, cleanup: ExitStack) -> None:
-        self.cleanup, self.bars = cleanup, None
+        self.cleanup = cleanup
+        self.bars: Any = None
         self.started = self.logged = time.monotonic()
         self.stage: tuple[str, Any] = ("", None)
 
@@ -38,7 +39,7 @@ class _Progress:
         from rich import progress
         from rich.console import Console
 
-        bars: Any = self.bars
+        bars = self.bars
         if bars is None:
             self.bars = bars = self.cleanup.enter_context(
                 progress.Progress(

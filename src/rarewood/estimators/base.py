@@ -175,7 +175,7 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
         """Become the fitted estimator of a model."""
         self.model_ = model
         self.n_features_in_ = len(model.schema.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.schema.named:
             self.feature_names_in_ = np.array(model.schema.names, object)
         self.classes_ = self._by_label([np.array(classes) for classes in model.schema.classes])

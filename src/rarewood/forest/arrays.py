@@ -55,15 +55,19 @@ class Work(NamedTuple):
     @classmethod
     def allocate(cls, n_rows: int, n_features: int, n_classes: int) -> "Work":
         return cls(
-            *np.empty((2, n_rows + 1), np.uint64),
+            np.empty(n_rows + 1, np.uint64),
+            np.empty(n_rows + 1, np.uint64),
             np.empty(n_rows + 1, np.uint32),
             np.zeros(n_classes * int(PLANE), np.uint32),
             np.empty(n_features, np.uint64),
-            *np.empty((2, SLOTS), np.uint64),
-            *np.zeros((2, 256), np.uint32),
+            np.empty(SLOTS, np.uint64),
+            np.empty(SLOTS, np.uint64),
+            np.zeros(256, np.uint32),
+            np.zeros(256, np.uint32),
             np.empty(256, np.uint8),
             np.empty((3, 256)),
-            *np.empty((2, n_classes), np.uint64),
+            np.empty(n_classes, np.uint64),
+            np.empty(n_classes, np.uint64),
             np.empty(n_classes),
             np.empty(n_classes, np.int32),
             np.empty((_MOST_WAITING, 4), np.int64),

@@ -11,6 +11,7 @@ and the tree's salt alone, so copies and relatives of a row are out of bag toget
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -114,9 +115,9 @@ def class_factors(
         return ones, ones, ones
     present, counts = counts > 0, np.maximum(without_strays(counts), 1)
     fewest, (second, most) = counts[present].min(), np.sort(counts)[[-2 % len(counts), -1]]
-    ceiling = {"under": fewest / settings.ratio, "mixed": math.sqrt(second * most)}
-    sizes = np.where(
-        counts > fewest, np.minimum(counts, ceiling.get(settings.sampling, most)), counts
+    ceiling: dict[str, Any] = {"under": fewest / settings.ratio, "mixed": math.sqrt(second * most)}
+    sizes: np.ndarray = np.where(
+        counts > fewest, np.minimum(counts, ceiling.get(settings.sampling, np.inf)), counts
     )
     if settings.sampling == "under":
         return sizes / counts, ones, ones

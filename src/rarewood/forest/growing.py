@@ -110,8 +110,8 @@ def grow_forest(
     )
     importances = np.zeros(view.n_features)
     importances[slice(None) if features is None else features] = np.sum(gains, axis=0)
-    trees = Trees.join([piece for each in pieces for piece in each])
-    return Forest(trees, importances / (importances.sum() or 1), np.concatenate(salts), bags)
+    joined = Trees.join([piece for each in pieces for piece in each])
+    return Forest(joined, importances / (importances.sum() or 1), np.concatenate(salts), bags)
 
 
 def _grow_some(

@@ -102,7 +102,7 @@ class Cluster:
 
 class _Call:
     def __init__(self, folder: str, function: Callable[..., Any], arguments: Any) -> None:
-        self.arguments = (__version__, folder, function, *arguments)
+        self.arguments: Any = (__version__, folder, function, *arguments)
         self.__name__ = "rarewood"
 
     def __call__(self) -> Any:

@@ -50,7 +50,9 @@ class Trees(Scorer, kind="trees"):
         that go left. `value` is (n_nodes, width).
         """
         inner = np.asarray(left) >= 0
-        code = np.where(inner, np.cumsum(inner) - 1, -np.cumsum(~inner)).astype(np.int32)
+        code = np.where(inner, np.cumsum(inner) - 1, -np.cumsum(~inner, dtype=np.int64)).astype(
+            np.int32
+        )
         splits = np.empty(inner.sum(), SPLIT)
         splits["feature"] = np.asarray(feature)[inner]
         splits["children"] = code[np.column_stack([left, right])[inner]]

@@ -68,7 +68,13 @@ def _render(**context: Any) -> Page:
         lstrip_blocks=True,
     )
     environment.globals.update(number=text.number, interval=text.interval, glossary=GLOSSARY)
-    absent = {"scheme": "", "overview": [], "micro_f1": None, "labels": [], "tables": {}}
+    absent: dict[str, Any] = {
+        "scheme": "",
+        "overview": [],
+        "micro_f1": None,
+        "labels": [],
+        "tables": {},
+    }
     return Page(environment.get_template("page.html").render(absent | context, version=__version__))
 
 

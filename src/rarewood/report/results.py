@@ -42,7 +42,11 @@ class Judged:
     details: dict[str, Any] = field(default_factory=dict)
 
     def as_json(self) -> dict[str, Any]:
-        about = {"label": self.label, "classes": list(self.classes), "threshold": self.threshold}
+        about: dict[str, Any] = {
+            "label": self.label,
+            "classes": list(self.classes),
+            "threshold": self.threshold,
+        }
         if len(self.classes) == 2:
             about["positive"] = self.classes[self.positive]
         return self.figures | about
@@ -105,7 +109,9 @@ def judge(
     judged = []
     for k, found in enumerate(outcomes):
         has_rows = found.counts.any()
-        figures = found.figures() if has_rows else {"reason": "no row has this label"}
+        figures: dict[str, Any] = (
+            found.figures() if has_rows else {"reason": "no row has this label"}
+        )
         if has_rows and len(rare := np.flatnonzero(~found.judged & (found.counts > 0))):
             figures["unvalidated_classes"] = [schema.classes[k][c] for c in rare]
         curves, threshold = found.curves() if has_rows else (), thresholds and thresholds[k]

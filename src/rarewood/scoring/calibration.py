@@ -38,7 +38,7 @@ def fit_calibration(held_out: HeldOut, start: Calibration | None = None) -> Cali
             step /= 2
         else:
             best, lowest = point, loss
-            step = -np.linalg.solve(hessian, gradient)
+            step[:] = -np.linalg.solve(hessian, gradient)
             if point[-1] + step[-1] < _LEAST_SLOPE:
                 step[-1] = _LEAST_SLOPE - point[-1]
                 rest = gradient[:-1] + hessian[:-1, -1] * step[-1]

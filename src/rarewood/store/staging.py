@@ -85,7 +85,7 @@ def stage(part: Part, path: Path, allowance: Allowance | None) -> tuple[list[Sta
                 continue
             file = file or stack.enter_context(stack.enter_context(atomic(path)).open("wb"))
             staged.append(Staged(len(batch), sizes, path, file.tell()))
-            file.writelines((header, narrow, wide))
+            file.writelines((header, narrow.data, wide.data))
     return staged, tally
 
 

@@ -70,7 +70,7 @@ def _measure(chains: Sequence[Chain]) -> np.ndarray:
 def _standardised(measures: np.ndarray) -> np.ndarray:
     if np.isnan(measures[:, 0]).all():
         raise RarewoodError("no residue has coordinates, a secondary structure and an area")
-    centre, spread = (f(measures, axis=0, dtype=np.float64) for f in (np.nanmean, np.nanstd))
+    centre, spread = np.array([f(measures, 0, np.float64) for f in (np.nanmean, np.nanstd)])
     # The three indicators share a scale, so that the largest estimate names the likeliest state.
     centre[:3], spread[:3] = 1 / 3, 0.5
     return ((measures - centre) / np.maximum(spread, 1e-6)).astype(np.float32)

@@ -109,7 +109,8 @@ def _tally(part: Part) -> Tally:
 
 def _write_runs(plan: _Plan, part: Part, first_ranks: np.ndarray, folder: Path) -> list[_Run]:
     runs: list[_Run] = []
-    name, waiting = fingerprint(plan, first_ranks), []
+    waiting: list[np.ndarray] = []
+    name = fingerprint(plan, first_ranks)
 
     def flush() -> None:
         records = _in_key_order(waiting)

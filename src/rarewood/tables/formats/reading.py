@@ -113,7 +113,10 @@ class BatchMaker:
         if plan.group is not None:
             group_names = rows.column(names[plan.group])
             found, codes = factorise(group_names)
-            groups = group_keys(["" if name is None else name for name in found])[codes]
+            if pa.types.is_signed_integer(group_names.type) and not group_names.null_count:
+                groups = group_keys(np.array(found[:-1], np.int64))[codes]
+            else:
+                groups = group_keys(["" if name is None else name for name in found])[codes]
         if plan.weight is not None:
             weights = self._weights(names[plan.weight], rows.column(names[plan.weight]))
         if plan.id is not None:
