@@ -33,7 +33,7 @@ def test_selection_beats_the_forest_among_noise_and_validation_foretells_it():
     assert model.support_.sum() < 30
     assert not model.feature_importances_[~model.support_].any()
     assert auc > plain + 0.05
-    assert model.validation_["auc"] == pytest.approx(auc, abs=0.04)
+    assert auc - 0.06 < model.validation_["auc"] < auc + 0.01  # folds select on fewer rows
 
 
 def test_auto_keeps_every_feature_when_all_matter():

@@ -57,12 +57,14 @@ class Range:
 
     rows: float = math.inf  # at most
     classes: float = math.inf  # at most
+    cells: float = math.inf  # at most
     rare: int = 0  # at least
     features: tuple[float, float] = (0, math.inf)
 
     def objection(self, shape: Shape) -> str | None:
         objections = {
             "too many rows for it": shape.n_rows > self.rows,
+            "too many cells for it": shape.n_rows * shape.width > self.cells,
             "too many classes for it": shape.n_classes > self.classes,
             "too few rare rows for it": shape.n_rare < self.rare,
             "too few features for it": shape.n_features < self.features[0],
@@ -137,11 +139,12 @@ POOL: tuple[Member, ...] = (
             suits=Range(25_000), pair_bytes=9),
     _iterative("deep_network", "network", deep_network, suits=Range(rare=1000), anchor=True),
     _forest("balanced_forest", learn=partial(learners.forest, sampling="under", features=4),
-            suits=Range(60_000)),
+            suits=Range(60_000, classes=25)),
     _kernel("weighted_kernel_ridge", learn=kernels.weighted_kernel_ridge,
-            grid=_grid(alpha=[0.2, 2]), suits=Range(25_000), pair_bytes=9, cell_bytes=16),
-    Member("extra_trees", "trees", learners.extra_trees, _grid(leaf=[2]), Range(50_000), 30_000,
-           common_rows=2000),
+            grid=_grid(alpha=[0.2, 2]), suits=Range(25_000, classes=25), pair_bytes=9,
+            cell_bytes=16),
+    Member("extra_trees", "trees", learners.extra_trees, _grid(leaf=[2]),
+           Range(50_000, cells=12e6), 30_000, common_rows=2000),
     _kernel("rbf_svm", learn=kernels.rbf_svm, grid=_SVM_GRID,
             suits=Range(12_000, classes=12), pair_bytes=18),
     _iterative("boosted_stumps", "boosting", partial(boosting, style=Style(2, 0.25, 2.5, 5)),
