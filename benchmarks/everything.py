@@ -4,6 +4,7 @@
 
 The tables are synthetic, from a fixed seed. Peers run with their default settings on two threads;
 forests have 100 trees on both sides. Quality is the AUC on a held-out fifth.
+Compile the environment's bytecode first, as pip does; otherwise imports swamp the commands.
 """
 
 import sys
