@@ -40,3 +40,12 @@ def test_shards_and_run_sizes_change_nothing(rarewood, frame, monkeypatch):
     monkeypatch.setattr(resample, "_RUN_BYTES", 30_000)
     rarewood("resample", "part-*", "-o", "parts.csv", *COLUMNS)
     assert Path("whole.csv").read_text() == Path("parts.csv").read_text()
+
+
+def test_large_whole_numbers_are_never_rounded(rarewood, frame):
+    positions = 123_456_789 + 7 * (frame.index % 500)
+    frame.insert(1, "position", positions)
+    frame.to_csv("t.csv", index=False)
+    assert "--nominal position" in rarewood("resample", "t.csv", "-o", "r.csv", fails=True)
+    rarewood("resample", "t.csv", "-o", "r.csv", "--nominal", "position")
+    assert set(pd.read_csv("r.csv")["position"]) == set(positions)

@@ -148,6 +148,7 @@ def _copies(plan: _Plan, part: Part, ranks: np.ndarray) -> Iterator[np.ndarray]:
                     [str(t or "").encode() for t in texts.cast("string").to_pylist()]
                 )
         for rows, X in dense_rows(plan.schema.values(batch)):
+            _require_exact(X, plan.schema)
             ends = np.cumsum(copies[rows])
             for start in range(0, ends[-1], plan.rows_a_run):
                 made = np.arange(start, min(start + plan.rows_a_run, ends[-1]))
@@ -161,6 +162,16 @@ def _copies(plan: _Plan, part: Part, ranks: np.ndarray) -> Iterator[np.ndarray]:
                 for name, values in fields.items():
                     records[name] = values
                 yield records
+
+
+def _require_exact(X: np.ndarray, schema: Schema) -> None:
+    """Features pass through float32, which would move a genomic position by a few bases."""
+    for j in np.flatnonzero(((abs(X) >= 2**24) & (abs(X) < 2**53)).any(axis=0))[:1]:
+        name = schema.names[j]
+        raise RarewoodError(
+            f"column {name!r} has numbers of 16,777,216 and more, whose last digits would be "
+            f"lost; copy it as text with --nominal {name}, or leave it out with --ignore"
+        )
 
 
 def _in_key_order(pieces: list[np.ndarray]) -> np.ndarray:
