@@ -41,7 +41,10 @@ class Fitted:
 
 def logistic(bag: Bag, supply: Supply, C: float, scaling: str) -> Fitted:
     preprocessor, Z = bag.prepared(scaling)
-    model = LogisticRegression(C=C, tol=1e-3, max_iter=60).fit(Z, bag.y, bag.weight)
+    model = LogisticRegression(tol=1e-3, max_iter=60)
+    # scikit-learn 1.10, which Python 3.11 cannot have, names the penalty `alpha`.
+    model.set_params(**{"alpha": 1 / C} if hasattr(model, "alpha") else {"C": C})
+    model.fit(Z, bag.y, bag.weight)
     return Fitted(Prepared(preprocessor, Layers.of([model.coef_.T], [model.intercept_])))
 
 
