@@ -78,7 +78,9 @@ def secondary_structure(backbone: np.ndarray) -> str:
 
     atoms = _atoms(backbone[:, 1:2], ("CA",))
     letters = np.full(len(backbone), "-")
-    letters[atoms.res_id] = [{"a": "H", "b": "E"}.get(state, "C") for state in annotate_sse(atoms)]
+    # Biotite 1, the last for Python 3.11, gives letters; Biotite 2 gives numbers.
+    names = {"a": "H", "b": "E", "c": "C", "": "C", 1: "H", 2: "E", 0: "C", -1: "C"}
+    letters[atoms.res_id] = [names[state] for state in annotate_sse(atoms)]
     return "".join(letters)
 
 
