@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rarewood.cli.options import Encoding, Reading, Running, grouped
+from rarewood.cli.options import Encoding, Reading, Running, TableOutput, grouped
 from rarewood.cli.showing import note, started
 
 
@@ -15,10 +15,7 @@ def encode(
     encoding: Encoding,
     reading: Reading,
     running: Running,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="OUT", help="CSV, TSV, Parquet or ARFF; else printed."),
-    ] = None,
+    output: TableOutput = None,
     model: Annotated[
         Path | None, Option("--model", metavar="MODEL", help="Encode as this model does.")
     ] = None,

@@ -22,6 +22,10 @@ DataPaths = Annotated[list[str], Argument(metavar="DATA...", help="Files, globs 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file from `train`.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+TableOutput = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="OUT", help="CSV, TSV, Parquet or ARFF; else printed."),
+]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report page.")]
 
 

@@ -1,11 +1,19 @@
 """`rarewood describe` and `rarewood resample`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from rarewood.cli.options import AsJson, DataPaths, Reading, Report, Running, Seed, grouped
+from rarewood.cli.options import (
+    AsJson,
+    DataPaths,
+    Reading,
+    Report,
+    Running,
+    Seed,
+    TableOutput,
+    grouped,
+)
 from rarewood.cli.showing import check_report, note, show, show_json, show_result, started
 from rarewood.errors import RarewoodError
 
@@ -43,10 +51,7 @@ def resample(
     data: DataPaths,
     reading: Reading,
     running: Running,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="OUT", help="CSV, TSV, Parquet or ARFF; else printed."),
-    ] = None,
+    output: TableOutput = None,
     sampling: Annotated[
         Literal["over", "under", "mixed", "none"],
         Option(help="Repeat rare rows, drop common ones, meet in the middle, or only shuffle."),

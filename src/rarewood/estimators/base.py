@@ -27,6 +27,7 @@ from rarewood.store.training import summarise
 from rarewood.store.view import View
 from rarewood.tables.batch import Table
 from rarewood.tables.opening import is_path, open_table
+from rarewood.tables.schema import Schema
 from rarewood.tables.spelling import label_key
 
 # Parameters that say where a job runs. They never change the model, and are not saved with it.
@@ -64,6 +65,12 @@ class RarewoodEstimator(BaseEstimator):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         return open_table(X, y, groups=groups, weights=sample_weight)
+
+    def _record_features(self, schema: Schema) -> None:
+        self.n_features_in_ = len(schema.names)
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.names, object)
 
     def _runner(self, table: Table) -> Runner:
         folder = None if self.work_dir is None else Path(self.work_dir) / "rarewood.work"
@@ -174,10 +181,7 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
     def adopt(self, model: Model) -> Self:
         """Become the fitted estimator of a model."""
         self.model_ = model
-        self.n_features_in_ = len(model.schema.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if model.schema.named:
-            self.feature_names_in_ = np.array(model.schema.names, object)
+        self._record_features(model.schema)
         self.classes_ = self._by_label([np.array(classes) for classes in model.schema.classes])
         return self
 

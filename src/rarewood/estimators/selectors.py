@@ -46,10 +46,7 @@ class RarewoodSelector(SelectorMixin, RarewoodEstimator):
             view = ingest(table, runner, self.seed())
             selection = self.choose(view, runner)
         self.schema_ = view.schema
-        self.n_features_in_ = view.n_features
-        self.__dict__.pop("feature_names_in_", None)
-        if view.schema.named:
-            self.feature_names_in_ = np.array(view.schema.names, object)
+        self._record_features(view.schema)
         self.weights_ = selection.weights
         self.ranking_ = np.argsort(ranked(selection.weights)) + 1
         self.support_ = np.isin(np.arange(view.n_features), selection.features)

@@ -108,8 +108,7 @@ def rank(
     table, _ = open_training(data)
     check_outputs([output, reduced], table.files)
     method = next(name for name, (kind, _) in SELECTORS.items() if isinstance(selector, kind))
-    beside = reduced or (None if str(output) == "-" else output)
-    with job.runner(table.files, beside, "rank", method) as runner:
+    with job.runner(table.files, reduced or output, "rank", method) as runner:
         view = ingest(table, runner, selector.seed())
         selection = selector.choose(view, runner)
         ranking = Ranking(method, view.schema, view.n_rows, selection, table.layout.notes)
