@@ -73,6 +73,20 @@ bits_above, bits_at_most = _comparing(">"), _comparing("<=")
 
 
 @intrinsic
+def first_not_below(_context: Any, array: Any, index: Any, number: Any) -> Any:
+    """The offset of the first of the 16 float32 elements from `index` on that is not below
+    `number`; 0 if that is NaN. There must be one."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = _load_lanes(context, builder, signature, arguments, ir.FloatType(), 16)
+        flags = builder.fcmp_unordered(">=", values, _repeated(builder, arguments[2], values.type))
+        bits = builder.zext(builder.bitcast(flags, ir.IntType(16)), ir.IntType(64))
+        return builder.cttz(bits, ir.IntType(1)(1))
+
+    return types.uint64(array, index, types.float32), emit
+
+
+@intrinsic
 def fill_where(_context: Any, array: Any, index: Any, bits: Any, number: Any) -> Any:
     """Set those of the 64 int32 elements from `index` on whose bit is set."""
 

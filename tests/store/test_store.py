@@ -47,6 +47,24 @@ def test_bins_of_skewed_and_tied_columns():
     assert_bins_are_a_plain_search(X[:3000], X)
 
 
+@pytest.mark.parametrize("offset", [0, -17, 2**24 - 20, 2**30])
+def test_bins_of_whole_numbers(offset):
+    """Ranges around the shortcut's limit, with gaps; some tiles hold fractions or missing cells."""
+    rng = np.random.default_rng(0)
+    spans = np.arange(1, 41)
+    sample = (offset + rng.integers(0, spans, (60, 40))).astype(np.float32)
+    X = (offset + rng.integers(-40, 80, (1000, 40))).astype(np.float32)
+    X[rng.random(X.shape) < 0.002] += 0.75
+    X[rng.random(X.shape) < 0.01] = np.nan
+    assert_bins_are_a_plain_search(sample, X)
+
+
+def test_a_file_that_fits_in_memory_needs_no_folder(tmp_path, monkeypatch):
+    mixed_frame().to_csv(tmp_path / "a.csv", index=False)
+    monkeypatch.delattr(Runner, "folder")
+    assert view_of(tmp_path / "a.csv", "class").store.in_memory
+
+
 def test_few_values_are_kept_exactly_and_many_resolve_the_tails():
     X = np.c_[np.arange(25_500) % 253, np.arange(25_500)].astype(np.float32)
     binning = Binning.fit(X, np.zeros(2, np.int64), Runner(1))
@@ -64,7 +82,7 @@ def test_values_that_the_sample_missed_are_told_apart():
 @given(
     arrays(
         np.float32,
-        st.tuples(st.integers(1, 9), st.integers(1, 9)),
+        st.tuples(st.integers(1, 9), st.integers(1, 19)),
         elements=st.sampled_from([0, 1, -127, 127, 128, -128, 0.5, np.nan, 2.0**100]),
     ),
     st.booleans(),
@@ -74,9 +92,9 @@ def test_staging_rounds_nothing(tmp_path_factory, X, in_memory):
         def batches(self):
             return [Batch(X), Batch(X[::-1])]
 
-    path = tmp_path_factory.mktemp("staged") / "part"
-    slabs, _ = stage(Part(), path, Allowance(10**6 * in_memory))
-    assert path.exists() != in_memory
+    folder = tmp_path_factory.mktemp("staged")
+    slabs, _ = stage(Part(), "part", Allowance(10**6 * in_memory, lambda: folder))
+    assert (folder / "part").exists() != in_memory
     np.testing.assert_array_equal(slabs[1].read().X, X[::-1])
     np.testing.assert_array_equal(slabs[0].read(np.array([len(X) - 1])).X, X[-1:])
 

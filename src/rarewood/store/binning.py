@@ -4,17 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rarewood.intrinsics import count_bits, first_not_below
 from rarewood.jit import kernel
 from rarewood.jobs.runner import Runner
 from rarewood.tables.batch import Matrix
+from rarewood.tables.limits import LARGEST
 
 MAX_BINS = 256
 _INNER_EDGES = MAX_BINS - 4  # beside the bins of missing values and of those outside the sample
 
 # Quantiles that crowd toward both ends: a rare class often lives in a tail.
 _QUANTILES = (1 - np.cos(np.pi * np.arange(1, _INNER_EDGES + 1) / (_INNER_EDGES + 1))) / 2
-_LARGEST = float(np.finfo(np.float32).max)
-_TILE = 64
+_LANES = 16  # edges that `first_not_below` compares at once
+_TILE = 128
 _CELLS_A_TASK = 1 << 19
 
 
@@ -26,17 +28,15 @@ class Binning:
     """
 
     starts: np.ndarray  # int64 (n_features + 1,)
-    edges: np.ndarray  # float32, one for each bin; infinite for a feature's last bin
+    edges: np.ndarray  # float32, one for each bin (infinite for a feature's last), then padding
     centres: np.ndarray  # float32, one for each bin: its median value; NaN for the missing bin
     nominal: np.ndarray  # bool (n_features,)
     typical: np.ndarray  # float32 (n_features,): the median, or the commonest level
     commonness: np.ndarray  # float32, one for each bin: the log frequency of one value in it
-    # A shortcut into the edges: (value - origin) * scale picks a cell of `first_bins`, and
-    # `reach` is the first step of the bisection that remains.
-    origin: np.ndarray
-    scale: np.ndarray
-    first_bins: np.ndarray
-    reach: np.ndarray
+    # A shortcut for whole numbers: bit k is set if an edge lies from `origin + k` up to the next
+    # whole number. No bit is set for a feature whose edges are too close or too far apart.
+    origins: np.ndarray  # float32 (n_features,)
+    edge_bits: np.ndarray  # uint32 (n_features,)
 
     @classmethod
     def fit(cls, sample: Matrix, n_levels: np.ndarray, runner: Runner) -> "Binning":
@@ -50,15 +50,14 @@ class Binning:
         pieces = runner.map("Choosing bins", _fit_columns, tasks, keep=False)
         n_bins, edges, centres, typical, commonness = map(np.concatenate, zip(*pieces, strict=True))
         starts = np.concatenate([[0], np.cumsum(n_bins)])
-        shortcut = _shortcut(starts, edges, 256 if n_features <= 4096 else 1)
+        edges = np.append(edges, np.full(_LANES, np.inf, np.float32))
+        shortcut = np.zeros(n_features, np.float32), np.zeros(n_features, np.uint32)
+        _mark_edges(starts, edges, *shortcut)
         return cls(starts, edges, centres, n_levels > 0, typical, commonness, *shortcut)
 
     def encode(self, X: np.ndarray, out: np.ndarray, destinations: np.ndarray) -> None:
         """Write the bins of row i of `X`, a run from `dense_rows`, to `out[destinations[i]]`."""
-        _encode(
-            X, self.starts, self.edges, self.origin, self.scale, self.first_bins, self.reach,
-            destinations, out,
-        )  # fmt: skip
+        _encode(X, self.starts, self.edges, self.origins, self.edge_bits, destinations, out)
 
     def is_common(self, bins: np.ndarray, positions: np.ndarray, least: float) -> np.ndarray:
         """Whether each row would arise with at least this chance from independent features."""
@@ -79,7 +78,7 @@ class Binning:
 def _fit_columns(columns: Matrix, n_levels: np.ndarray) -> tuple[np.ndarray, ...]:
     dense = columns if isinstance(columns, np.ndarray) else columns.toarray()
     ordered = np.array(dense.T, np.float32, order="C")
-    np.clip(ordered, -_LARGEST, _LARGEST, out=ordered)
+    np.clip(ordered, -LARGEST, LARGEST, out=ordered)
     ordered.sort(axis=1)
     n_bins = np.empty(len(ordered), np.int64)
     edges, centres, commonness = np.empty((3, len(ordered) * MAX_BINS), np.float32)
@@ -165,37 +164,18 @@ def _cut(
 
 
 @kernel
-def _cell(value: np.float32, origin: np.float32, scale: np.float32, last: np.float32) -> np.uint32:
-    position = (value - origin) * scale
-    position = position if position > np.float32(0) else np.float32(0)
-    return np.uint32(np.int32(position if position < last else last))
-
-
-@kernel
-def _shortcut(starts: np.ndarray, edges: np.ndarray, n_cells: int) -> tuple[np.ndarray, ...]:
-    """Values and edges pass through one rising function, so rounding cannot misplace a value."""
-    n_features = len(starts) - 1
-    origin, scale = np.empty(n_features, np.float32), np.empty(n_features, np.float32)
-    first_bins, reach = np.empty((n_features, n_cells), np.uint8), np.empty(n_features, np.uint8)
-    for j in range(n_features):
-        own = edges[starts[j] + 1 : starts[j + 1] - 1]
-        span = np.float64(own[-1]) - own[0] if len(own) else 0.0
-        origin[j] = own[0] if len(own) else 0.0
-        scale[j] = min((n_cells - 1) / span, 1e30) if span else 0.0
-        passed = crowd = 0
-        for cell in range(n_cells):
-            first_bins[j, cell], before = passed + 1, passed
-            while (
-                passed < len(own)
-                and _cell(own[passed], origin[j], scale[j], np.float32(n_cells - 1)) == cell
-            ):
-                passed += 1
-            crowd = max(crowd, passed - before)
-        step = 1
-        while 2 * step <= crowd:
-            step *= 2
-        reach[j] = step
-    return origin, scale, first_bins, reach
+def _mark_edges(
+    starts: np.ndarray, edges: np.ndarray, origins: np.ndarray, edge_bits: np.ndarray
+) -> None:
+    for j in range(len(origins)):
+        origins[j], bits = np.floor(edges[starts[j] + 1]), 0
+        for b in range(starts[j] + 1, starts[j + 1] - 1):
+            offset = np.floor(edges[b]) - origins[j]
+            if offset > 30 or bits >> int(offset):
+                bits = 0
+                break
+            bits |= 1 << int(offset)
+        edge_bits[j] = bits
 
 
 @kernel
@@ -204,36 +184,43 @@ def _encode(
     starts: np.ndarray,
     edges: np.ndarray,
     origins: np.ndarray,
-    scales: np.ndarray,
-    first_bins: np.ndarray,
-    reach: np.ndarray,
+    edge_bits: np.ndarray,
     destinations: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Works down one column of a tile at a time, which keeps that column's edges in the cache."""
-    u = np.uint64
-    last_cell = np.float32(first_bins.shape[1] - 1)
-    values, found = np.empty(_TILE, np.float32), np.empty(_TILE, np.uint32)
+    """Two passes over each tile of rows.
+
+    The first counts the bits below each value, many columns at a time, and loads the tile into the
+    cache. The second goes down each column that this did not settle, and searches its edges: for
+    one of 16 runs, then within the run.
+    """
+    u, u32, f32 = np.uint64, np.uint32, np.float32
+    n_features = X.shape[1]
+    unsettled, run_ends = np.empty(n_features, u32), np.empty(_LANES, f32)
     for top in range(0, len(X), _TILE):
-        n = min(_TILE, len(X) - top)
-        for j in range(X.shape[1]):
-            origin, scale, step = origins[j], scales[j], u(reach[j])
-            base, last_bin = u(starts[j]), u(starts[j + 1] - starts[j] - 1)
-            for i in range(n):
-                values[i] = X[u(top + i), j]
-            for i in range(n):
-                found[i] = _cell(values[i], origin, scale, last_cell)
-            for i in range(n):
-                found[i] = first_bins[j, found[i]]
-            while step > 1:
-                for i in range(n):
-                    probe = min(found[i] + step - u(1), last_bin)
-                    found[i] += step * u(edges[base + probe] < values[i])
-                step >>= u(1)
-            for i in range(n):
-                value = values[i]
-                own = found[i] + u(edges[base + found[i]] < value)
-                out[u(destinations[u(top + i)]), j] = own * u(value == value)
+        bottom = min(top + _TILE, len(X))
+        for j in range(n_features):
+            unsettled[j] = edge_bits[j] == 0
+        for i in range(u(top), u(bottom)):
+            place = u(destinations[i])
+            for j in range(n_features):
+                value = X[i, j]
+                offset = value - origins[j]
+                offset = offset if offset > f32(0) else f32(0)
+                shift = u32(np.int32(offset if offset < f32(31) else f32(31))) & u32(31)
+                below = u32(edge_bits[j] & u32(u32(u32(1) << shift) - u32(1)))
+                out[place, j] = count_bits(u(below)) + u(1) if value == value else u(0)
+                unsettled[j] |= u32(np.floor(value) < value)
+        for j in range(n_features):
+            if not unsettled[j]:
+                continue
+            first, last = u(starts[j]), u(starts[j + 1] - 1)
+            for k in range(_LANES):
+                run_ends[k] = edges[min(first + u(_LANES * (k + 1) - 1), last)]
+            for i in range(u(top), u(bottom)):
+                value = f32(-LARGEST) if X[i, j] < f32(-LARGEST) else X[i, j]
+                run = u(_LANES) * first_not_below(run_ends, 0, value)
+                out[u(destinations[i]), j] = run + first_not_below(edges, first + run, value)
 
 
 @kernel

@@ -18,7 +18,7 @@ from rarewood.store.binning import Binning
 from rarewood.store.blocks import DiskBlock, MemoryBlock, Plan, fill_block, write_block
 from rarewood.store.staging import Allowance, stage
 from rarewood.store.view import Store, View
-from rarewood.tables.batch import BATCH_CELLS, Matrix, Table, dense_rows, settled
+from rarewood.tables.batch import BATCH_CELLS, Matrix, Slab, Table, dense_rows, settled
 from rarewood.tables.schema import Schema, Tally
 
 # Bins are chosen from this many cells. A table no larger than that also keeps its raw values.
@@ -44,29 +44,32 @@ class _Ingest:
     def __init__(self, table: Table, runner: Runner, seed: int, related: bool) -> None:
         self.table, self.runner, self.seed, self.related = table, runner, seed, related
         self.n_features = len(table.layout.features)
-        self.streamed = not all(hasattr(part, "tally") for part in table.parts)
+        self.streamed = not all(issubclass(kind, Slab) for kind in set(map(type, table.parts)))
         self.row_bytes = self.n_features + _ROW_BYTES + 2 * len(table.layout.targets)
         self.store_bytes = table.n_cells // self.n_features * self.row_bytes
         self.allowance = int(runner.room * _MEMORY_SHARE) if runner.shares_memory else 0
-        self.name = ""
+        self.name, self.on_disk = "", False
         if runner.resumable:
             self.name = fingerprint(stamps(table.files), table.layout, table.parts, seed, related)
 
     def store(self) -> Store:
         if self.store_bytes <= self.allowance:
-            return self._build(self.allowance)
-        folder = self._folder()
-        require_disk(folder, self.store_bytes + 2 * self.table.n_cells * self.streamed,
-                     bytes_in(folder))  # fmt: skip
-        # Once the blocks exist, a resumed run has no use for what came before them.
-        store = run_once(folder / "store", self._build, 0)
-        shutil.rmtree(folder / "staged", ignore_errors=True)
+            store = self._build(self.allowance)
+        else:
+            folder = self._folder()
+            needed = self.store_bytes + 2 * self.table.n_cells * self.streamed
+            require_disk(folder, needed, bytes_in(folder))
+            # Once the blocks exist, a resumed run has no use for what came before them.
+            store = run_once(folder / "store", self._build, 0)
+        if self.on_disk:
+            shutil.rmtree(self._folder() / "staged", ignore_errors=True)
         return store
 
-    def _folder(self) -> Path:
-        self.name = self.name or np.random.default_rng().bytes(8).hex()
-        (self.runner.folder / self.name / "staged").mkdir(parents=True, exist_ok=True)
-        return self.runner.folder / self.name
+    def _folder(self, inner: str = "") -> Path:
+        self.name, self.on_disk = self.name or np.random.default_rng().bytes(8).hex(), True
+        folder = self.runner.folder / self.name / inner
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
 
     def _build(self, allowance: int) -> Store:
         held = self.runner.held
@@ -109,13 +112,13 @@ class _Ingest:
             slabs = [part for part in parts if len(part)]  # type: ignore[arg-type]
             groups = [(slabs[k : k + 256],) for k in range(0, len(slabs), 256)]
             return slabs, Tally.total(runner.map("Reading", _tally, groups, keep=not allowance))
-        shared = Allowance(allowance) if allowance else None
-        folder = self._folder() / "staged"
-        tasks = [(part, folder / str(k), shared) for k, part in enumerate(parts)]
+        shared = Allowance(allowance, lambda: self._folder("staged"))
+        home = shared if allowance else shared.folder()
+        tasks = [(part, str(k), home) for k, part in enumerate(parts)]
         needed = self.table.part_bytes + _SLAB_BYTES // 2
         kept = min(allowance, 4 * self.table.n_cells)
         read = runner.map("Reading", stage, tasks, needed, kept, keep=not allowance)
-        runner.held += allowance - shared.left if shared else 0
+        runner.held += allowance - shared.left
         return [slab for slabs, _ in read for slab in slabs], Tally.total(t for _, t in read)
 
     def _sample(self, slabs: list[Any], firsts: np.ndarray, schema: Schema) -> Matrix:

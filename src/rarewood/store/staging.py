@@ -6,10 +6,10 @@ numbers, the bulk of most large tables, wait in one byte a cell; nothing is roun
 
 import pickle
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -19,14 +19,18 @@ from rarewood.tables.batch import Batch, Part
 from rarewood.tables.schema import Tally
 
 _NO_VALUE = -128
-_TILE = 256
+_TILE = 128
+_WORD = 8  # narrow cells that are moved together
 
 
 class Allowance:
-    """Bytes of memory that the threads of one process may take, first come first served."""
+    """Bytes of memory that the threads of one process may take, first come first served.
 
-    def __init__(self, n_bytes: int) -> None:
-        self.left = n_bytes
+    `make_folder` gives a place for the rest. It is not called unless the bytes run out.
+    """
+
+    def __init__(self, n_bytes: int, make_folder: Callable[[], Path]) -> None:
+        self.left, self._make_folder = n_bytes, make_folder
         self._lock = threading.Lock()
 
     def take(self, n_bytes: int) -> bool:
@@ -35,14 +39,18 @@ class Allowance:
             self.left -= n_bytes * granted
             return granted
 
+    def folder(self) -> Path:
+        with self._lock:
+            return self._make_folder()
+
 
 @dataclass(frozen=True)
 class Staged:
     """One batch, in memory or at `offset` in a file. It reads like a `Slab`."""
 
     n_rows: int
-    sizes: tuple[int, int, int]  # bytes of the header, the narrow cells and the wide cells
-    home: Path | tuple[bytes, np.ndarray, np.ndarray]
+    ends: tuple[int, int, int]  # of the bytes of the header, the narrow cells and the wide cells
+    home: Path | np.ndarray
     offset: int = 0
 
     def __len__(self) -> int:
@@ -50,8 +58,12 @@ class Staged:
 
     def read(self, rows: np.ndarray | None = None) -> Batch:
         """All rows with their labels, or the features of some."""
-        header, narrow, wide = self._pieces()
-        batch, is_narrow = pickle.loads(header)
+        data = self.home
+        if isinstance(data, Path):
+            # Mapped, so that a few sampled rows cost a few pages; unmapped as soon as it is read.
+            data = np.asarray(np.memmap(data, np.uint8, "c", self.offset, self.ends[-1]))
+        header, narrow, wide = np.split(data, self.ends[:2])
+        batch, is_narrow = pickle.loads(header.data)
         if is_narrow is None:
             return batch if rows is None else Batch(batch.X[rows], batch.levels)
         narrow = narrow.view(np.int8).reshape(self.n_rows, -1)
@@ -63,45 +75,50 @@ class Staged:
                 is_narrow[0], X)  # fmt: skip
         return replace(batch, X=X)
 
-    def _pieces(self) -> Any:
-        if not isinstance(self.home, Path):
-            return self.home
-        # Mapped, so that a few sampled rows cost a few pages; unmapped as soon as it is read.
-        mapped = np.asarray(np.memmap(self.home, np.uint8, "c", self.offset, sum(self.sizes)))
-        return np.split(mapped, np.cumsum(self.sizes[:2]))
 
-
-def stage(part: Part, path: Path, allowance: Allowance | None) -> tuple[list[Staged], Tally]:
-    """Read a part once. Its batches stay in memory while the allowance lasts, then go to `path`."""
+def stage(part: Part, name: str, home: Path | Allowance) -> tuple[list[Staged], Tally]:
+    """Read a part once. What no allowance holds goes to the file `name` in the folder."""
     staged, tally = [], Tally()
     with ExitStack() as stack:
         file = None
         for batch in filter(len, part.batches()):
             tally = Tally.total([tally, Tally.of(batch)])
-            header, narrow, wide = _packed(batch)
-            sizes = (len(header), narrow.nbytes, wide.nbytes)
-            if allowance and allowance.take(sum(sizes)):
-                staged.append(Staged(len(batch), sizes, (header, narrow, wide)))
+            n_rows, (ends, data) = len(batch), _packed(batch)
+            del batch  # before the next one is read
+            if isinstance(home, Allowance) and home.take(len(data)):
+                staged.append(Staged(n_rows, ends, data))
                 continue
-            file = file or stack.enter_context(stack.enter_context(atomic(path)).open("wb"))
-            staged.append(Staged(len(batch), sizes, path, file.tell()))
-            file.writelines((header, narrow.data, wide.data))
+            if file is None:
+                path = (home.folder() if isinstance(home, Allowance) else home) / name
+                file = stack.enter_context(stack.enter_context(atomic(path)).open("wb"))
+            staged.append(Staged(n_rows, ends, path, file.tell()))
+            file.write(data.data)
     return staged, tally
 
 
-def _packed(batch: Batch) -> tuple[bytes, np.ndarray, np.ndarray]:
+def _packed(batch: Batch) -> tuple[tuple[int, int, int], np.ndarray]:
+    """`Staged.ends` and the bytes: one array, since the system gives large ones out faster."""
     kept = Batch(batch.X, batch.levels, batch.targets, batch.groups, batch.weights)
-    is_narrow, narrow, wide = None, np.empty(0, np.int8), np.empty(0, np.float32)
-    if isinstance(batch.X, np.ndarray):
-        columns = np.require(batch.X.T, np.float32, ["C", "W"])
-        is_narrow = _narrow_columns(columns)
-        # Whole words a row keep the wide cells aligned.
-        narrow = np.zeros((len(batch), -(-is_narrow.sum() // 4) * 4), np.int8)
-        wide = np.empty((len(batch), (~is_narrow).sum()), np.float32)
-        _pack(columns, is_narrow, narrow, wide)
-        kept = replace(kept, X=None)
-    header = pickle.dumps((kept, is_narrow), protocol=5)
-    return header + bytes(-len(header) % 4), narrow.ravel(), wide.ravel()
+    if not isinstance(batch.X, np.ndarray):
+        data = np.frombuffer(_header(kept, None), np.uint8)
+        return (len(data),) * 3, data
+    columns = np.require(batch.X.T, np.float32, ["C", "W"])
+    is_narrow = _narrow_columns(columns)
+    narrow_at, wide_at = np.flatnonzero(is_narrow), np.flatnonzero(~is_narrow)
+    narrow_at = np.resize(narrow_at, -(-len(narrow_at) // _WORD) * _WORD)
+    header = _header(replace(kept, X=None), is_narrow)
+    middle = len(header) + len(batch) * len(narrow_at)
+    data = np.empty(middle + 4 * len(batch) * len(wide_at), np.uint8)
+    data[: len(header)] = np.frombuffer(header, np.uint8)
+    narrow = data[len(header) : middle].view(np.uint64).reshape(len(batch), -1)
+    wide = data[middle:].view(np.float32).reshape(len(batch), -1)
+    _pack(columns, narrow_at, wide_at, narrow, wide)
+    return (len(header), middle, len(data)), data
+
+
+def _header(batch: Batch, is_narrow: np.ndarray | None) -> bytes:
+    header = pickle.dumps((batch, is_narrow), protocol=5)
+    return header + bytes(-len(header) % _WORD)
 
 
 @kernel
@@ -118,24 +135,29 @@ def _narrow_columns(columns: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _pack(columns: np.ndarray, is_narrow: np.ndarray, narrow: np.ndarray, wide: np.ndarray) -> None:
+def _pack(
+    columns: np.ndarray,
+    narrow_at: np.ndarray,
+    wide_at: np.ndarray,
+    narrow: np.ndarray,
+    wide: np.ndarray,
+) -> None:
+    """Turn columns into rows. `narrow` has a little-endian word for every few of `narrow_at`."""
     u = np.uint64
-    codes = np.empty(_TILE, np.int8)
+    words = np.empty(_TILE, u)
     for top in range(0, columns.shape[1], _TILE):
         n = min(_TILE, columns.shape[1] - top)
-        a = b = u(0)
-        for j in range(len(columns)):
-            if is_narrow[j]:
+        for word in range(narrow.shape[1]):
+            for j in narrow_at[_WORD * word : _WORD * (word + 1)]:
                 for i in range(n):
                     value = columns[j, u(top + i)]
-                    codes[i] = np.int32(value if value == value else np.float32(_NO_VALUE))
-                for i in range(n):
-                    narrow[u(top + i), a] = codes[i]
-                a += u(1)
-            else:
-                for i in range(n):
-                    wide[u(top + i), b] = columns[j, u(top + i)]
-                b += u(1)
+                    code = np.int32(value if value == value else np.float32(_NO_VALUE))
+                    words[i] = words[i] >> u(8) | u(code) << u(56)
+            for i in range(n):
+                narrow[u(top + i), word] = words[i]
+        for k, j in enumerate(wide_at):
+            for i in range(n):
+                wide[u(top + i), u(k)] = columns[j, u(top + i)]
 
 
 @kernel
