@@ -122,6 +122,19 @@ def test_labels_in_words_and_one_that_never_occurs(rarewood, no, yes):
     assert "two values" in rarewood("cv", "t.csv", "--label", "go_*", fails=True)
 
 
+def test_folds_serve_every_label(rarewood):
+    frame = mixed_frame(n_rows=300).drop(columns=["protein", "class"])
+    rare, lone = (frame["f0"].rank(ascending=False) <= n for n in (5, 1))
+    first = pd.Series([0, 1]).reindex(frame.index)  # two rows could not fill five folds
+    frame.assign(go_a=first, go_b=rare * 1, go_c=lone * 1).to_csv("t.csv", index=False)
+    found = rarewood("cv", "t.csv", "--label", "go_*", *FOREST, "--json")
+    (note,) = (text for text in found["data"]["notes"] if "only one fold" in text)
+    assert "go_c" in note
+    assert "go_b" not in note
+    frame.assign(go_a=lone * 1, go_b=lone * 1).to_csv("t.csv", index=False)
+    assert "nothing to learn" in rarewood("cv", "t.csv", "--label", "go_*", *FOREST, fails=True)
+
+
 def test_printing_to_a_log_appends(files, tmp_path):
     (tmp_path / "log").write_text("earlier\n")
     with (tmp_path / "log").open("a") as log:

@@ -54,8 +54,9 @@ def test_the_reduced_table_holds_the_kept_columns_and_can_be_ranked_again(rarewo
     assert sorted(path.name for path in Path().iterdir()) == sorted(["t.csv", "r.html", name])
 
 
-def test_the_ranking_can_be_piped(rarewood, frame):
-    lines = rarewood("rank", *READING, "--features", 2, "-o", "-").splitlines()
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_the_ranking_can_be_piped(rarewood, frame, name):
+    lines = rarewood("rank", *READING, "--features", 2, "-o", name).splitlines()
     assert lines[0] == "rank,feature,weight,kept"
     assert len(lines) == 9
 
@@ -65,6 +66,8 @@ def test_the_ranking_can_be_piped(rarewood, frame):
     [
         (["--distance", "cosine"], "defw has no setting distance"),
         (["--reduced", "t.csv"], "also an input"),
+        (["--reduced", "/dev/stdout"], "needs a file"),
+        (["--set", "method=1"], "no setting method"),
         (["--reduced", "few.docx"], "format"),
         (["--min-weight", 0.999, "--reduced", "few.csv"], "no feature has a weight above"),
     ],

@@ -26,6 +26,10 @@ TableOutput = Annotated[
     Path | None,
     Option("--output", "-o", metavar="OUT", help="CSV, TSV, Parquet or ARFF; else printed."),
 ]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Any parameter of the Python class."),
+]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report page.")]
 
 
@@ -151,10 +155,7 @@ class Learning:
     bag_size: Annotated[
         str | None, Option(metavar="SIZE", help="For pths: the memory that one member trains in.")
     ] = None
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Any parameter of the Python class."),
-    ] = None
+    settings: Settings = None
 
     def estimator(self) -> Any:
         from rarewood.workflows.learning import make_estimator
@@ -169,10 +170,13 @@ class Learning:
             "members": self.members and [name.strip() for name in self.members.split(",")],
             "bag_size": self.bag_size,
         }
-        given = {name: value for name, value in named.items() if value is not None}
-        return make_estimator(
-            self.method, self.paper, **given | dict(map(parse_setting, self.settings or ()))
-        )
+        return make_estimator(self.method, self.paper, parameters(named, self.settings))
+
+
+def parameters(named: dict[str, Any], settings: list[str] | None) -> dict[str, Any]:
+    """The named options that were given, and over them those of `--set`."""
+    given = {name: value for name, value in named.items() if value is not None}
+    return given | dict(map(_parse_setting, settings or ()))
 
 
 def _seconds(duration: str) -> float:
@@ -182,7 +186,7 @@ def _seconds(duration: str) -> float:
     return float(found[1]) * {"m": 60, "min": 60, "h": 3600}.get(found[2], 1)
 
 
-def parse_setting(text: str) -> tuple[str, Any]:
+def _parse_setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise RarewoodError(f"--set takes NAME=VALUE, not {text!r}")
@@ -196,14 +200,14 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of a command's option groups, and hand the command the groups."""
-    parameters: list[inspect.Parameter] = []
+    declared: list[inspect.Parameter] = []
     groups: dict[str, Any] = {}
     for parameter in inspect.signature(command).parameters.values():
         if dataclasses.is_dataclass(parameter.annotation):
             groups[parameter.name] = parameter.annotation
-            parameters += inspect.signature(groups[parameter.name]).parameters.values()
+            declared += inspect.signature(groups[parameter.name]).parameters.values()
         else:
-            parameters.append(parameter)
+            declared.append(parameter)
 
     @functools.wraps(command)
     def call(**given: Any) -> None:
@@ -211,7 +215,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
             given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
         command(**given)
 
-    keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in declared]
     call.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     call.__annotations__ = {each.name: each.annotation for each in keywords}
     return call

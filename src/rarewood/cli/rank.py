@@ -13,11 +13,13 @@ from rarewood.cli.options import (
     Report,
     Running,
     Seed,
+    Settings,
     grouped,
-    parse_setting,
+    parameters,
 )
 from rarewood.cli.showing import check_report, note, show, show_json, started
 from rarewood.errors import RarewoodError, printable
+from rarewood.outputs import STANDARD_OUTPUT
 
 _MOST_SHOWN = 30
 
@@ -50,10 +52,7 @@ def rank(
         Literal["euclidean", "cosine", "tanimoto", "mean"] | None, Option(help="For msrd.")
     ] = None,
     paper: Annotated[bool, Option("--paper", help="Use the method's literal form.")] = False,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Any parameter of the Python class."),
-    ] = None,
+    settings: Settings = None,
     seed: Seed = 0,
     report: Report = None,
     as_json: AsJson = False,
@@ -61,14 +60,12 @@ def rank(
     """Rank the features, and choose those worth keeping."""
     from rarewood.workflows.rank import make_selector, rank
 
-    piped = str(output) == "-"
+    piped = str(output) in STANDARD_OUTPUT
     if piped and as_json:
-        raise RarewoodError("--json and '-o -' would both print the ranking; choose one")
+        raise RarewoodError(f"--json and '-o {output}' would both print the ranking; choose one")
     check_report(report, *data, *filter(None, (output, reduced)))
     named = {"n_features": features, "min_weight": min_weight, "distance": distance}
-    given = {name: value for name, value in named.items() if value is not None}
-    given |= {"random_state": seed, **dict(map(parse_setting, settings or ()))}
-    selector = make_selector(method, paper, **given)
+    selector = make_selector(method, paper, parameters(named | {"random_state": seed}, settings))
     with started(running) as job:
         ranking = rank(reading.data(data, encoding), selector, job, output, reduced)
     if report:

@@ -47,8 +47,9 @@ class Cluster:
 
     def slots(self, task_bytes: int, memory: int | None) -> int:
         """How many such tasks the workers can hold at once; `memory` bounds each worker."""
-        total = 0
-        for worker in self.workers():
+        workers = self.workers()
+        total = 0 if workers else 1  # a task waits for one that is being restarted
+        for worker in workers:
             limit = min(filter(None, (worker["memory_limit"], memory)), default=1 << 62)
             total += min(worker["nthreads"], max(0, limit - PROGRAM_BYTES) // max(task_bytes, 1))
         return total

@@ -129,23 +129,33 @@ class Runner:
 
     def slots(self, title: str, task_bytes: int, result_bytes: int = 0, remedy: str = "") -> int:
         """How many such tasks fit the budget at once. Refuses the job if not even one does."""
-        if self._cluster:
-            slots = self._cluster.slots(task_bytes, self._limit) if self._cluster.workers() else 1
-        elif task_bytes + result_bytes < 1 << 22 and self._limit is None:
-            slots = self.n_workers
-        else:
-            slots = min(self.n_workers, (self.room - result_bytes) // max(task_bytes, 1))
-            if slots > 0 and self._limit and self._spare(result_bytes) < (slots + 1) * task_bytes:
-                # Near the limit, go by what the process really holds.
-                release_memory()
-                slots = max(1, min(slots, self._spare(result_bytes) // max(task_bytes, 1)))
+        slots = self._slots(task_bytes, result_bytes)
         if slots < 1:
-            least = format_bytes(PROGRAM_BYTES + 1.1 * (self.held + task_bytes + result_bytes))
-            where = " on a worker" if self._cluster else ""
-            raise RarewoodError(
-                f"{title.lower()} needs {least} of memory{where}, more than is allowed; "
-                f"pass --memory {least} or more{remedy}"
-            )
+            raise self.refusal(title, task_bytes + result_bytes, remedy)
+        return slots
+
+    def fits(self, task_bytes: int) -> bool:
+        return self._slots(task_bytes, 0) > 0
+
+    def refusal(self, title: str, needed: int, remedy: str = "") -> RarewoodError:
+        """The error that names the budget under which a stage would have `needed` bytes."""
+        least = format_bytes(PROGRAM_BYTES + 1.1 * (self.held + needed))
+        where = " on a worker" if self._cluster else ""
+        return RarewoodError(
+            f"{title.lower()} needs {least} of memory{where}, more than is allowed; "
+            f"pass --memory {least} or more{remedy}"
+        )
+
+    def _slots(self, task_bytes: int, result_bytes: int) -> int:
+        if self._cluster:
+            return self._cluster.slots(task_bytes, self._limit)
+        if task_bytes + result_bytes < 1 << 22 and self._limit is None:
+            return self.n_workers
+        slots = min(self.n_workers, (self.room - result_bytes) // max(task_bytes, 1))
+        if slots > 0 and self._limit and self._spare(result_bytes) < (slots + 1) * task_bytes:
+            # Near the limit, go by what the process really holds.
+            release_memory()
+            slots = max(1, min(slots, self._spare(result_bytes) // max(task_bytes, 1)))
         return slots
 
     def _spare(self, result_bytes: int) -> int:

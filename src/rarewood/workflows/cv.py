@@ -3,8 +3,12 @@
 import time
 from collections.abc import Callable
 
+import numpy as np
+
 from rarewood.errors import RarewoodError
 from rarewood.estimators.base import RarewoodClassifier
+from rarewood.estimators.budget import require_training_memory
+from rarewood.hashing import salt_for
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.model import Head
 from rarewood.report.results import FIGURES, Result, judge
@@ -15,11 +19,13 @@ from rarewood.scoring.validation import FEWEST_GROUPS
 from rarewood.store.ingest import ingest
 from rarewood.store.training import summarise
 from rarewood.store.view import View, score_rows
+from rarewood.tables.header import some
 from rarewood.workflows.inputs import Data, open_training
 from rarewood.workflows.job import Job
 
 # Past this many rows of a class, a fold is scored on a weighted sample; fewer with many classes.
 _SCORED_ROWS = 300_000
+_DEALT_ROWS = 100_000  # of all the labels' classes together; hashing evens out the rest
 
 
 def cross_validate(
@@ -32,6 +38,7 @@ def cross_validate(
         return cross_validate_pairs(data, estimator, job, n_folds, split)
     table, _ = open_training(data, related=split != "random")
     with job.runner(table.files, None, repr(estimator), n_folds, split) as runner:
+        require_training_memory(estimator, table, runner, 1 - 1 / max(n_folds, 2))
         view = ingest(table, runner, estimator.seed(), related=split != "random")
         by = "row, at random" if split == "random" else table.layout.group or "distinct row"
         return cross_validate_view(view, estimator, runner, n_folds, by, table.layout.notes)
@@ -53,16 +60,16 @@ def cross_validate_view(
     if n_folds < 2:
         raise RarewoodError(f"cross-validation needs at least 2 folds, not {n_folds}")
     estimator.check_classes(view)
-    folds = Folds.of(view, n_folds)
-    _check_folds(view, folds)
-    columns = range(len(view.schema.targets))
-    pooled = [_outcomes(estimator, view.target(k)) for k in columns]
+    labels = [view.target(k) for k in range(len(view.schema.targets))]
+    folds = Folds.of(view, n_folds) if len(labels) == 1 else _folds_of_labels(labels, n_folds)
+    notes = (*notes, *_check_folds(labels, folds))
+    pooled = [_outcomes(estimator, label) for label in labels]
     by_fold = []
     for fold in range(n_folds):
         runner.started, runner.prefix = time.monotonic(), f"Fold {fold + 1}: "
         rows = view if encoded_without is None else encoded_without(folds, fold)
         model = estimator.train(rows.without(folds, fold), runner)
-        own = [_outcomes(estimator, view.target(k)) for k in columns]
+        own = [_outcomes(estimator, label) for label in labels]
         for k, head in enumerate(model.heads):
             score_view(rows.within(folds, fold).target(k), head, runner, pooled[k], own[k])
         figures = Result("", "", view.schema, judge(view.schema, own), {}).overall
@@ -92,21 +99,43 @@ def _outcomes(estimator: RarewoodClassifier, view: View) -> Outcomes:
     return Outcomes(view.n_classes, estimator.positive_class(view), view.counts < FEWEST_GROUPS)
 
 
-def _check_folds(view: View, folds: Folds) -> None:
-    classes = view.schema.classes[0]
-    counts = ", ".join(
-        f"{label}: {n:,}" for label, n in zip(classes[:20], view.counts, strict=False)
-    )
+def _folds_of_labels(labels: list[View], n_folds: int) -> Folds:
+    """A row counts once for each of its labels, so a group is dealt by the rarest that it has."""
+    groups, classes = [], []
+    for label in labels:
+        rows = label.sample(max(_DEALT_ROWS // len(labels), 200), bins=False)
+        groups.append(rows.group)
+        classes.append(2 * label.column + rows.y)
+    salt = salt_for(labels[0].seed, "folds")
+    return Folds.deal(np.concatenate(groups), np.concatenate(classes), n_folds, salt)
+
+
+def _check_folds(labels: list[View], folds: Folds) -> list[str]:
+    """Refuse an empty fold, or one that leaves nothing to learn. Returns a note that names the
+    labels, of several, that some fold cannot learn."""
+    varied = [label for label in labels if np.count_nonzero(label.counts) > 1]
+    starved: set[int] = set()
     for fold in range(folds.n_folds):
-        rest = view.counts - view.within(folds, fold).counts
-        if rest.sum() == view.n_rows:
+        held = {label.column: label.within(folds, fold).counts for label in labels}
+        if not any(counts.any() for counts in held.values()):
             raise RarewoodError(
                 f"{folds.n_folds} folds need as many groups or distinct rows, and there are "
                 f"{len(folds.groups)}; lower --folds"
             )
-        if len(view.schema.targets) == 1 and (rest > 0).sum() < 2:
+        own = [each for each in varied if np.count_nonzero(each.counts - held[each.column]) < 2]
+        if own and len(own) == len(varied):
+            pairs = zip(own[0].schema.classes[own[0].column][:20], own[0].counts, strict=False)
+            counts = ", ".join(f"{name}: {n:,}" for name, n in pairs)
             raise RarewoodError(
                 f"a class has all its rows in one group, so a fold would be left with nothing to "
                 f"learn it from (rows of each class: {counts}); use finer groups or, for "
                 "sequences, a higher --identity"
             )
+        starved.update(each.column for each in own)
+    if not starved:
+        return []
+    names = [labels[0].schema.targets[column] for column in sorted(starved)]
+    return [
+        f"The label(s) {some(names)} have a class in only one fold, where it cannot be learnt "
+        "and counts as missed."
+    ]

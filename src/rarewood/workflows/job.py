@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,10 +35,11 @@ class Job:
             return self._in((self.work_dir or output.parent) / f"{output.name}.work", inputs)
         home = self.work_dir or (Path() if self.scheduler else Path(tempfile.gettempdir()))
         name = f"rarewood-{fingerprint(Path.home(), inputs, identity)[:12]}"
-        try:
-            return self._in(home / f"{name}.work", inputs)
-        except FolderInUse:  # jobs with no output may run side by side
-            return Runner(self.n_jobs, self.memory, self.scheduler, progress=self.progress)
+        copy = 0
+        while True:  # jobs with no output may run side by side, each in the first free folder
+            with suppress(FolderInUse):
+                return self._in(home / f"{name}-{copy}.work", inputs)
+            copy += 1
 
     def _in(self, folder: Path, inputs: Sequence[str]) -> Runner:
         return Runner(self.n_jobs, self.memory, self.scheduler, folder, self.progress, inputs)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from rarewood.errors import RarewoodError
-from rarewood.estimators.base import PLACEMENT
 from rarewood.estimators.selectors import DEFWSelector, MSRDSelector, RarewoodSelector
+from rarewood.outputs import STANDARD_OUTPUT
 from rarewood.selection.choosing import Selection
 from rarewood.selection.reducing import reduced_batches, reduced_layout
 from rarewood.selection.subset import ranked
@@ -18,6 +18,7 @@ from rarewood.tables.schema import Schema
 from rarewood.tables.writing import output_format, record_batch, write_records, write_table
 from rarewood.workflows.inputs import Data, open_training
 from rarewood.workflows.job import Job, check_outputs
+from rarewood.workflows.learning import configured
 
 # Each method's selector, and the parameters that make it the published one.
 SELECTORS: dict[str, tuple[type[RarewoodSelector], dict[str, Any]]] = {
@@ -83,15 +84,10 @@ class Ranking:
         }
 
 
-def make_selector(method: str, paper: bool = False, **parameters: Any) -> RarewoodSelector:
+def make_selector(method: str, paper: bool, parameters: dict[str, Any]) -> RarewoodSelector:
     """Parameters override the method's defaults, or with `paper` its published form."""
     kind, published = SELECTORS[method]
-    known = sorted(kind().get_params().keys() - set(PLACEMENT))
-    for name in parameters.keys() - set(known):
-        raise RarewoodError(f"method {method} has no setting {name}; it has {', '.join(known)}")
-    selector = kind(**(published if paper else {}) | parameters)
-    selector.check_settings()  # refused before any reading
-    return selector
+    return configured(kind(**published) if paper else kind(), method, parameters)
 
 
 def rank(
@@ -103,7 +99,7 @@ def rank(
 ) -> Ranking:
     """Write the ranking to `output` and the kept columns to `reduced`, where those are given."""
     output_format(output), output_format(reduced)
-    if str(reduced) == "-":
+    if str(reduced) in STANDARD_OUTPUT:
         raise RarewoodError("the reduced table needs a file; end its name with .csv, for example")
     table, _ = open_training(data)
     check_outputs([output, reduced], table.files)

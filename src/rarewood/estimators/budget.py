@@ -1,0 +1,109 @@
+"""Refuse a memory budget that training would refuse, before a long ingest rather than after it.
+
+What training needs depends on the class counts, which only reading tells exactly. They are judged
+from a few batches, and every doubt is resolved in the budget's favour: training checks again.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rarewood.forest.bags import Bags
+from rarewood.forest.settings import ForestSettings
+from rarewood.jobs.resources import parse_bytes
+from rarewood.jobs.runner import Runner
+from rarewood.tables.batch import Part, Table, settled
+from rarewood.tables.schema import Tally
+
+_LONG_INGEST_CELLS = 50_000_000
+_PROBES = 6
+_ROW_BYTES = 100  # beside its bins, in a tree's bag
+# The number of rows is an estimate, and a few more rows may bring another, smaller, partition.
+_ROW_FACTORS = np.geomspace(0.8, 1.25, 7)
+_BEYOND_THE_BAG = 50_000_000  # added to the budget that is advised
+
+
+def require_training_memory(
+    estimator: Any, table: Table, runner: Runner, share: float = 1.0
+) -> None:
+    """`share` of the table's rows will be trained on at once."""
+    if table.n_cells < _LONG_INGEST_CELLS:
+        return
+    n_features = len(table.layout.features)
+    n_rows = share * table.n_cells / n_features
+    is_ensemble = estimator.method == "pths"
+    bag_bytes: Callable[[np.ndarray], int] = partial(
+        _member_bytes if is_ensemble else _tree_bytes, estimator, n_features
+    )
+
+    def sizes(shares: np.ndarray) -> list[int]:
+        return [bag_bytes(np.ceil(n_rows * k * shares).astype(np.int64)) for k in _ROW_FACTORS]
+
+    # A budget that suits classes of equal size needs no look at the rows.
+    if runner.fits(max(sizes(np.full(2, 0.5)))):
+        return
+    runner.require_files(table.files)
+    likely = sizes(settled(table, lambda each: _least_shares(each, runner)))
+    if not runner.fits(min(likely)):
+        remedy = ", or a smaller --bag-size" if is_ensemble else ", or more --partitions"
+        raise runner.refusal("Training", max(likely) + _BEYOND_THE_BAG, remedy)
+
+
+def _least_shares(table: Table, runner: Runner) -> np.ndarray:
+    """Each class's smallest share in batches from all over the table; the commonest has the rest.
+
+    A file that is sorted by class, or that can only be read from its start, thus counts as having
+    next to no rare rows.
+    """
+    least = np.zeros(2)
+    if len(table.parts) >= _PROBES:
+        places = np.linspace(0, len(table.parts) - 1, _PROBES).astype(int)
+        tasks = [(table.parts[k],) for k in places]
+        found = runner.map("Sampling labels", _first_shares, tasks, table.part_bytes, keep=False)
+        seen = [min(each.get(label, 0.0) for each in found) for label in found[0]]
+        least = np.sort([0.0, 0.0, *filter(None, seen)])[-max(np.count_nonzero(seen), 2) :]
+    least[-1] = 1 - least[:-1].sum()
+    return np.maximum(least, 1e-12)
+
+
+def _first_shares(part: Part) -> dict[Any, float]:
+    for batch in filter(len, part.batches()):
+        return {label: n / len(batch) for label, n in Tally.of(batch).labels[0].items()}
+    return {}
+
+
+def _tree_bytes(estimator: Any, n_features: int, counts: np.ndarray) -> int:
+    wanted = getattr(estimator, "n_features", n_features)
+    width = 1 if wanted == "auto" or getattr(estimator, "min_weight", None) else wanted
+    width = min(width, n_features)
+    settings = ForestSettings(
+        estimator.n_estimators,
+        sampling=estimator.sampling,
+        ratio=estimator.ratio,
+        n_partitions=estimator.n_partitions,
+    )
+    return int(Bags.plan(settings, counts, width).widths @ counts * (width + _ROW_BYTES))
+
+
+def _member_bytes(estimator: Any, n_features: int, counts: np.ndarray) -> int:
+    from rarewood.ensemble.pool import Shape, members_of
+    from rarewood.ensemble.settings import PTHSSettings
+    from rarewood.ensemble.splits import AUTO_FEATURES
+
+    settings = PTHSSettings.of(estimator)
+    wanted: Any = AUTO_FEATURES if settings.n_features == "auto" else settings.n_features
+    n_features = min(n_features, wanted or n_features)
+    balance, budget = settings.balance(estimator.metric), parse_bytes(settings.bag_size)
+    # Should the rare rows be many after all, the members for small tables will not run.
+    shape, even = (
+        Shape(each, balance, n_features, n_features)
+        for each in (counts, np.full(len(counts), counts.sum() // len(counts)))
+    )
+    sizes = (
+        member.bytes_for(member.rows_within(budget, shape), shape)
+        for member in members_of(settings.members)
+        if member.suits and not (member.suits.objection(shape) or member.suits.objection(even))
+    )
+    return max(sizes, default=0)

@@ -1,0 +1,51 @@
+"""Where a job works, and how soon a budget that is too small is refused."""
+
+import re
+
+import pytest
+from samples import mixed_frame
+
+from rarewood import ForestClassifier, PTHSClassifier, RarewoodError
+from rarewood.estimators import budget
+from rarewood.jobs.resources import PROGRAM_BYTES, parse_bytes
+from rarewood.jobs.runner import Runner
+from rarewood.tables.batch import Table
+from rarewood.tables.opening import open_table
+from rarewood.workflows.job import Job
+from rarewood.workflows.train import train_table
+
+
+def test_jobs_side_by_side_each_work_in_the_work_dir(tmp_path):
+    job = Job(work_dir=tmp_path)
+    with job.runner([], None, "cv") as first, job.runner([], None, "cv") as second:
+        assert first.folder != second.folder
+        assert tmp_path.resolve() in set(first.folder.parents) & set(second.folder.parents)
+    assert not list(tmp_path.iterdir())
+
+
+def long_table(folder, frame):
+    """Eight shards that stand for a table of 50 million rows."""
+    for k in range(8):
+        frame[k * 500 : (k + 1) * 500].to_csv(folder / f"{k}.csv", index=False)
+    table = open_table(folder)
+    return Table(table.layout, table.parts, 50_000_000 * len(table.layout.features), table.files)
+
+
+@pytest.mark.parametrize("estimator", [ForestClassifier(n_partitions=1), PTHSClassifier()])
+def test_a_small_budget_is_refused_before_the_table_is_read(tmp_path, estimator):
+    table = long_table(tmp_path, mixed_frame(n_rows=4000, n_numeric=200))
+    stages = set()
+    runner = Runner(1, PROGRAM_BYTES + 100_000_000, progress=lambda title, *_: stages.add(title))
+    with pytest.raises(RarewoodError, match="training needs") as refusal:
+        train_table(table, tmp_path / "m.rw", estimator, runner)
+    assert stages == {"Sampling labels"}
+    advised = re.search(r"--memory (\S+)", str(refusal.value))[1]
+    budget.require_training_memory(estimator, table, Runner(1, parse_bytes(advised)))
+
+
+def test_the_end_of_a_sorted_file_is_not_taken_for_the_whole(tmp_path):
+    frame = mixed_frame(n_rows=4000)
+    forest, runner = ForestClassifier(sampling="under", n_partitions=1), Runner(1, "500MB")
+    with pytest.raises(RarewoodError, match="--partitions"):
+        budget.require_training_memory(forest, long_table(tmp_path, frame), runner)
+    budget.require_training_memory(forest, long_table(tmp_path, frame.sort_values("class")), runner)
