@@ -48,15 +48,17 @@ def goes_right(trees, split, X):
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
 @pytest.mark.parametrize(("n_classes", "nominal"), [(2, False), (2, True), (4, False)])
-@pytest.mark.parametrize("seed", range(2))
-def test_every_split_is_the_best_and_every_leaf_is_its_rows(criterion, n_classes, nominal, seed):
+@pytest.mark.parametrize(("seed", "voting"), [(0, "soft"), (1, "smooth")])
+def test_every_split_is_the_best_and_every_leaf_is_its_rows(
+    criterion, n_classes, nominal, seed, voting
+):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.integers(0, 40, (150, 3)).astype(float), columns=list("abc"))
     if nominal:
         frame["d"] = rng.choice(list("vwxyz"), 150)
     frame = frame.mask(rng.random(frame.shape) < 0.1)
     view = view_of(frame, rng.integers(0, n_classes, 150), seed, weights=rng.uniform(0.5, 2, 150))
-    settings = ForestSettings(1, None, "none", criterion=criterion, max_depth=5)
+    settings = ForestSettings(1, None, "none", criterion=criterion, max_depth=5, voting=voting)
     forest = grow_forest(view, settings, Runner(1))
     rows = view.sample(1000)
     X, weight = rows.values(), bag_weights(rows, forest.salts[0])
@@ -65,17 +67,20 @@ def test_every_split_is_the_best_and_every_leaf_is_its_rows(criterion, n_classes
         parts = [own[side], own[~side]]
         return sum(impurity(rows.y[p], weight[p], criterion) for p in parts if len(p))
 
-    waiting = [(forest.trees.roots[0], np.flatnonzero(weight))]
+    waiting = [(forest.trees.roots[0], np.flatnonzero(weight), None)]
     assert waiting[0][0] >= 0
-    for node, own in waiting:
+    for node, own, inherited in waiting:
+        shares = np.bincount(rows.y[own], weight[own], n_classes) / weight[own].sum()
+        if voting == "smooth" and inherited is not None:
+            shares = (len(own) * shares + inherited) / (len(own) + 1)
         if node < 0:
-            shares = np.bincount(rows.y[own], weight[own], n_classes) / weight[own].sum()
             np.testing.assert_allclose(forest.trees.leaves[~node], shares, atol=1e-4)
             continue
         side = goes_right(forest.trees, node, X[own])
         best = min(loss(own, s) for j in range(X.shape[1]) for s in every_split(X[own, j], j == 3))
         assert loss(own, side) == pytest.approx(best, abs=1e-3)
-        waiting += zip(forest.trees.splits["children"][node], (own[~side], own[side]), strict=True)
+        left, right = forest.trees.splits["children"][node]
+        waiting += [(left, own[~side], shares), (right, own[side], shares)]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -98,6 +103,23 @@ def test_quality_matches_scikit_learn():
         )
     )
     assert ours > theirs - 0.01
+
+
+def test_smoothing_ranks_the_rows_that_no_tree_calls_rare():
+    (X, y), (X_test, _) = signal(0, 6000, share=0.02), signal(1, 2000)
+    smooth, soft = (
+        grow_forest(view_of(X, y), ForestSettings(20, sampling="none", voting=v), Runner(1)).trees
+        for v in ("smooth", "soft")
+    )
+    tied = soft.scores(X_test)[:, 1] == 0
+    assert tied.mean() > 0.3
+    assert len(np.unique(smooth.scores(X_test)[tied, 1])) > 0.9 * tied.sum()
+
+
+def test_leaves_of_many_classes_are_not_smoothed_so_that_the_model_stays_small():
+    X, y = signal()[0], np.arange(len(signal()[1])) % 17
+    trees = grow_forest(view_of(X, y), ForestSettings(3), Runner(1)).trees
+    assert len(trees.leaves) == 3 * 17
 
 
 def test_importances_find_the_signal():

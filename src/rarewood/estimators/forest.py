@@ -35,8 +35,9 @@ class ForestClassifier(RarewoodClassifier):
     max_depth : int or None
     min_samples_split : int
         A node with fewer distinct rows is a leaf.
-    voting : {"soft", "hard"}
-        Whether a leaf gives its class shares or one vote.
+    voting : {"smooth", "soft", "hard"}
+        A leaf gives its class shares, pulled toward its ancestors' the fewer rows it has; its
+        plain shares; or one vote. Beyond 16 classes, "smooth" is "soft".
     metric : str
         What the threshold is chosen for: "tpr_tnr", "accuracy", "balanced_accuracy", "mcc", "f1",
         "auc" or "average_precision". The last two use the threshold of "tpr_tnr".
@@ -76,7 +77,7 @@ class ForestClassifier(RarewoodClassifier):
         criterion: str = "gini",
         max_depth: int | None = None,
         min_samples_split: int = 2,
-        voting: str = "soft",
+        voting: str = "smooth",
         metric: str = "tpr_tnr",
         threshold: float | str = "auto",
         pos_label: Any = None,

@@ -28,6 +28,7 @@ class Limits(NamedTuple):
     min_samples_split: int
     entropy: bool
     hard: bool
+    smooth: bool  # see `nodes.estimate_shares`
 
 
 class Work(NamedTuple):
@@ -50,6 +51,7 @@ class Work(NamedTuple):
     pure_leaves: np.ndarray  # each class's leaf in this tree, which all its pure nodes share
     waiting: np.ndarray  # start, stop and depth of a node, and the word that will point to it
     waiting_totals: np.ndarray
+    waiting_shares: np.ndarray  # its parent's estimate of the classes' shares, then its own
     gains: np.ndarray
 
     @classmethod
@@ -62,8 +64,7 @@ class Work(NamedTuple):
             np.empty(n_features, np.uint64),
             np.empty(SLOTS, np.uint64),
             np.empty(SLOTS, np.uint64),
-            np.zeros(256, np.uint32),
-            np.zeros(256, np.uint32),
+            *np.zeros((2, 256), np.uint32),
             np.empty(256, np.uint8),
             np.empty((3, 256)),
             np.empty(n_classes, np.uint64),
@@ -72,6 +73,7 @@ class Work(NamedTuple):
             np.empty(n_classes, np.int32),
             np.empty((_MOST_WAITING, 4), np.int64),
             np.empty((_MOST_WAITING, n_classes), np.uint64),
+            np.empty((_MOST_WAITING, n_classes)),
             np.empty(n_features),
         )
 

@@ -25,6 +25,8 @@ _CELLS_A_TASK = 300_000_000
 _CELLS_A_THREAD = 1_000_000  # less is done before a second thread has started
 _WORK_BYTES_A_ROW = 12  # beyond gathering's peak, most of which is free again by then
 _BYTES_A_SPLIT = 24
+# A smoothed leaf stores a share for every class, where pure leaves would be stored only once.
+_MOST_SMOOTHED_CLASSES = 16
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,22 @@ def grow_forest(
         return view.gather_bytes(n_rows, own_columns) + int(n_rows * _WORK_BYTES_A_ROW)
 
     # A full-depth tree has about as many splits as its bag has rows outside the largest class.
-    n_splits = min(in_window.sum() - in_window.max(), in_window.sum() / 4) + 1
-    model_bytes = int(
-        settings.n_trees * n_splits * _BYTES_A_SPLIT / np.log2(settings.min_samples_split)
+    n_rare = in_window.sum() - in_window.max()
+    n_splits = (min(n_rare, in_window.sum() / 4) + 1) / np.log2(settings.min_samples_split)
+    limits = Limits(
+        settings.features_a_node(width),
+        int(min(settings.max_depth or KEYS, KEYS)),
+        int(min(settings.min_samples_split, KEYS)),
+        settings.criterion == "entropy",
+        settings.voting == "hard",
+        settings.voting == "smooth" and view.n_classes <= _MOST_SMOOTHED_CLASSES,
     )
+    split_bytes = _BYTES_A_SPLIT + 4 * view.n_classes * limits.smooth
+    model_bytes = int(settings.n_trees * n_splits * split_bytes)
     remedy = ", or more --partitions, or fewer --trees"
     runner.slots("Joining trees", 0, 2 * model_bytes, ", or fewer --trees")
     slots = runner.slots("Growing trees", task_bytes(1), model_bytes, remedy)
-    cells_a_tree = in_window.sum() * (settings.features_a_node(width) + 4)
+    cells_a_tree = in_window.sum() * (limits.features_a_node + 4)
     if cells_a_tree * settings.n_trees < _CELLS_A_THREAD:
         slots = 1
     # Each task gathers its rows anew, which from disk costs as much as several trees.
@@ -103,7 +113,7 @@ def grow_forest(
         n_tasks = min(len(trees), -(-len(trees) // (step * rounds)) * rounds)
         for k in range(n_tasks):
             own = trees[k * len(trees) // n_tasks : (k + 1) * len(trees) // n_tasks]
-            tasks.append((view, settings, bags, partition, own, features))
+            tasks.append((view, limits, bags, partition, own, features))
     needed = task_bytes(max(len(task[4]) for task in tasks))
     pieces, salts, gains = zip(
         *runner.map("Growing trees", _grow_some, tasks, needed, model_bytes), strict=True
@@ -115,7 +125,7 @@ def grow_forest(
 
 
 def _grow_some(
-    view: View, settings: ForestSettings, bags: Bags, partition: int, trees: range, features: Any
+    view: View, limits: Limits, bags: Bags, partition: int, trees: range, features: Any
 ) -> tuple[list[Trees], np.ndarray, np.ndarray]:
     windows, union = bags.windows(partition, trees)
     rows = view.gather(union, features)
@@ -129,13 +139,6 @@ def _grow_some(
     n_bins = np.diff(binning.starts)[numbers].astype(np.uint64)
     columns = Features(
         numbers, binning.nominal[numbers], n_bins, binning.starts[numbers], binning.edges
-    )
-    limits = Limits(
-        settings.features_a_node(len(numbers)),
-        int(min(settings.max_depth or KEYS, KEYS)),
-        int(min(settings.min_samples_split, KEYS)),
-        settings.criterion == "entropy",
-        settings.voting == "hard",
     )
     n_rows = len(pool.entries)
     work = Work.allocate(n_rows, len(numbers), view.n_classes)

@@ -9,7 +9,7 @@ from rarewood.errors import is_count, refuse
 
 SAMPLINGS = ("over", "under", "mixed", "cost", "none")
 CRITERIA = ("gini", "entropy")
-VOTINGS = ("soft", "hard")
+VOTINGS = ("smooth", "soft", "hard")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class ForestSettings:
     criterion: str = "gini"
     max_depth: int | None = None
     min_samples_split: int = 2
-    voting: str = "soft"
+    voting: str = "smooth"
 
     @classmethod
     def of(cls, estimator: Any) -> "ForestSettings":

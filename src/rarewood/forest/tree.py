@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK, draw_bag
+from rarewood.forest.nodes import estimate_shares, write_leaf, write_split
 from rarewood.forest.splitting import (
     SLOTS,
     THIN_FLOOR,
@@ -19,7 +20,6 @@ from rarewood.forest.splitting import (
 from rarewood.hashing import GOLDEN, mix
 from rarewood.intrinsics import prefetch
 from rarewood.jit import bare_inlined, bare_kernel
-from rarewood.predictors.walking import MISSING, SET_BYTES
 
 u = np.uint64
 
@@ -66,7 +66,7 @@ def _grow(bins, n_rows, state, features, limits, work, out):
     for j in range(len(work.deck)):
         work.deck[j], work.gains[j] = j, 0.0
     for c in range(n_classes):
-        work.pure_leaves[c] = 0
+        work.pure_leaves[c], work.waiting_shares[0, c] = 0, 1 / n_classes
     _add_up(work.bag, u(0), n_rows, work.waiting_totals[0])
     waiting[0, 0], waiting[0, 1], waiting[0, 2], waiting[0, 3] = 0, n_rows, 0, -1
     top = root = 0
@@ -82,6 +82,8 @@ def _grow(bins, n_rows, state, features, limits, work, out):
             if totals[c]:
                 work.present[n_present] = c
                 n_present += u(1)
+        shares = work.waiting_shares[top]
+        estimate_shares(totals, stop - start, limits.smooth and depth > 0, shares)
         split = _Split(0.0, u(0), u(0), 0.0, u(0))
         deep, small = depth >= limits.max_depth, stop - start < u(limits.min_samples_split)
         # Should a sample of the rows offer no split, all of them are asked.
@@ -103,11 +105,11 @@ def _grow(bins, n_rows, state, features, limits, work, out):
                     work,
                 )
         if not split.cut:
-            node = _write_leaf(totals, n_present, limits.hard, work, out)
+            node = write_leaf(shares, n_present, limits, work, out)
             top -= 1
         else:
             work.gains[split.feature] += max(split.gain, 0.0)
-            node = _write_split(split, features, work, out)
+            node = write_split(split, features, work, out)
             middle = _partition(bins, stride, split.feature, start, stop, work)
             left = top + (middle - start <= stop - middle)
             right = 2 * top + 1 - left
@@ -116,6 +118,7 @@ def _grow(bins, n_rows, state, features, limits, work, out):
             _add_up(work.bag, first, last, smaller)
             for c in range(n_classes):
                 totals[c] -= smaller[c]
+                work.waiting_shares[top + 1, c] = shares[c]
             waiting[left, 0], waiting[left, 1], waiting[left, 3] = start, middle, 4 * node + 2
             waiting[right, 0], waiting[right, 1], waiting[right, 3] = middle, stop, 4 * node + 3
             waiting[left, 2] = waiting[right, 2] = depth + 1
@@ -191,60 +194,6 @@ def _lead_with_heaviest(totals, present, n_present):
             present[at] = present[at - 1]
             at -= 1
         present[at] = label
-
-
-@bare_inlined
-def _write_leaf(totals, n_present, hard, work, out):
-    total, winner = 0.0, 0
-    for c in range(len(totals)):
-        total += totals[c]
-        winner = c if totals[c] > totals[winner] else winner
-    pure = n_present == 1 or (hard and n_present > 1)
-    if pure and work.pure_leaves[winner]:
-        return np.int64(work.pure_leaves[winner])
-    leaf = out.used[2]
-    out.used[2] += 1
-    for c in range(len(totals)):
-        share = totals[c] / total if n_present else 1 / len(totals)
-        out.leaves[leaf, c] = np.float64(c == winner) if pure else share
-    if pure:
-        work.pure_leaves[winner] = ~leaf
-    return ~leaf
-
-
-@bare_inlined
-def _write_split(found, features, work, out):
-    """Record the split and fill `work.goes_right`. Values never seen join the heavier side."""
-    feature, cut, n, heavier_right = found.feature, found.cut, found.n_bins, found.left_share < 0.5
-    order, goes_right, split = work.best_order, work.goes_right, out.used[0]
-    out.used[0] += 1
-    out.words[4 * split + 1] = features.numbers[feature]
-    if features.nominal[feature]:
-        for b in range(256):
-            goes_right[b] = heavier_right
-        for k in range(n):
-            goes_right[order[u(k)]] = u(k) >= cut
-        level_set = out.used[1]
-        out.used[1] += 1
-        for byte in range(SET_BYTES):
-            bits = 0
-            for bit in range(8):
-                # Level c has bin c + 1, and the missing level wraps around to bin 0.
-                bits |= goes_right[(8 * byte + bit + 1) & MISSING] << bit
-            out.sets[level_set, byte] = bits
-        out.floats[4 * split], out.rules[split] = np.nan, level_set
-        return split
-    below, above = np.int64(order[cut - u(1)]), np.int64(order[cut])
-    # The threshold lies midway through the bins that the node does not have.
-    last_left = (below + above - 1) // 2 if above else np.int64(features.n_bins[feature]) - 1
-    missing_right = order[0] != 0 and (order[n - u(1)] == 0 or heavier_right)
-    if not below:  # the missing values alone go left: turn the split around
-        last_left, missing_right = np.int64(features.n_bins[feature]) - 1, True
-    for b in range(256):
-        goes_right[b] = b > last_left
-    goes_right[0] = out.rules[split] = missing_right
-    out.floats[4 * split] = features.edges[features.edge_starts[feature] + last_left]
-    return split
 
 
 @bare_inlined
