@@ -27,12 +27,14 @@ def table(seed=0, n_rows=90, n_features=23, n_classes=3):
 def naive(X, labels, settings):
     X, labels = X.astype(float), labels.reshape(len(X), -1).T
     X = X if settings.literal else (X - X.min(axis=0)) / np.ptp(X, axis=0)
-    relevance = 0
+    relevance, parts = 0, []
     for y in labels:
-        codings = [y] if settings.literal else [y == c for c in np.unique(y)]
-        found = [abs(np.corrcoef(coding, X.T)[0, 1:]) for coding in codings]
-        raised = [own * min(np.max(found) / own.max(), 2) for own in found]
-        relevance += np.max(raised, axis=0) / len(labels)
+        own = [np.corrcoef(y, X.T)[0, 1:] ** 2]
+        if not settings.literal and y.max() > 1:
+            between = [np.mean(y == c) * (X[y == c].mean(0) - X.mean(0)) ** 2 for c in set(y)]
+            own = list(between / X.var(axis=0))
+        relevance += np.sqrt(np.sum(own, axis=0)) / len(labels)
+        parts += own
     inner = X.T @ X
     squares = np.diag(inner)
     measures = {
@@ -50,7 +52,20 @@ def naive(X, labels, settings):
     if not settings.literal:
         relevance, apart = ((each - each.min()) / np.ptp(each) for each in (relevance, apart))
     scores = relevance + settings.weight_of_distance * apart
+    scores = scores if settings.literal else in_turn(scores, np.array(parts), np.corrcoef(X.T))
     return scores / scores.max()
+
+
+def in_turn(scores, parts, correlations):
+    out, taken = np.zeros(len(scores)), []
+    while len(taken) < len(scores):
+        need = 1 / (1 + parts[:, taken].sum(axis=1))
+        now = scores * np.sqrt(need @ parts / parts.sum(axis=0) / need.mean())
+        now /= 1 + (correlations[taken] ** 4).sum(axis=0) / 4
+        now[taken] = -1
+        out[now.argmax()] = min([now.max(), *out[taken]])
+        taken.append(now.argmax())
+    return out
 
 
 @pytest.mark.parametrize("literal", [False, True])
@@ -60,7 +75,8 @@ def test_scores_match_the_formulas_whatever_the_tiles_and_runs(distance, literal
     expected = naive(X, y, settings)
     np.testing.assert_allclose(msrd_scores(X, y, settings=settings), expected, atol=1e-4)
     monkeypatch.setattr(separation, "_TILE_FEATURES", 5)
-    monkeypatch.setattr(separation, "MOST_REFERENCES", 7)
+    monkeypatch.setattr(separation, "_TILE_REFERENCES", 7)
+    monkeypatch.setattr(separation, "_SPARSE_SHARE", 1)
     monkeypatch.setattr(separation, "RUN_CELLS", 100)
     monkeypatch.setattr(pieces, "RUN_CELLS", 300)
     monkeypatch.setattr(pieces, "_PIECE_CELLS", 2000)
@@ -79,18 +95,21 @@ def test_several_labels_share_the_relevance(literal):
 
 
 @pytest.mark.parametrize("literal", [False, True])
-def test_a_weight_acts_as_repetition_and_a_gap_as_the_mean(literal):
+def test_a_weight_acts_as_repetition_and_a_gap_as_the_mean(literal, monkeypatch):
+    monkeypatch.setattr(separation, "_SPARSE_SHARE", 1)
     (X, y), settings = table(), MSRDSettings("mean", literal)
     rng = np.random.default_rng(1)
     copies, gaps = rng.integers(0, 4, len(y)), rng.random(X.shape) < 0.1
     X[gaps] = np.nan
     repeated = pd.DataFrame(X.repeat(copies, axis=0))
     expected = naive(repeated.fillna(repeated.mean()).to_numpy(), y.repeat(copies), settings)
-    np.testing.assert_allclose(msrd_scores(X, y, copies, settings=settings), expected, atol=1e-4)
+    for form in (X, scipy.sparse.csr_array(X)):
+        found = msrd_scores(form, y, copies, settings=settings)
+        np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_units_and_the_order_of_classes_and_levels_change_nothing():
-    X, y = table(n_rows=300)
+    X, y = table(n_rows=302)
     rng = np.random.default_rng(1)
     X[:, 0] = 2 * y + rng.integers(0, 2, len(y))
     n_levels = np.append(6, np.zeros(22, int))
@@ -110,7 +129,7 @@ def test_two_levels_are_as_relevant_as_two_numbers_and_many_earn_nothing_by_chan
     flag = y ^ (rng.random(400) < 0.35)
     X = np.column_stack([flag, flag, rng.integers(0, 100, 400), rng.normal(size=400)])
     scores = msrd_scores(X, y, None, np.array([0, 2, 100, 0]), MSRDSettings(distance_weight=0))
-    assert scores[:2] == pytest.approx(1)
+    assert sorted(scores[:2]) == pytest.approx([0.8, 1], abs=1e-4)  # one is discounted as a copy
     assert scores[2] < 0.6
 
 
@@ -125,6 +144,18 @@ def test_distance_prefers_the_feature_that_has_no_copies():
         assert msrd_scores(X, y, settings=MSRDSettings(distance)).argmax() == 6
 
 
+def test_a_weak_class_gets_a_marker_ahead_of_the_thousandth_of_a_strong_one():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], [130, 130, 40])
+    X = rng.normal(size=(300, 1500))
+    X[:, :1000] += 3 * (y == 0)[:, None]
+    X[:, -1] += 2 * (y == 2)
+    scores = msrd_scores(X, y)
+    assert 1499 in best_features(scores, 10)
+    assert scores[:1000].min() > 0
+    assert len(np.unique(scores)) == 1500
+
+
 @pytest.mark.parametrize("literal", [False, True])
 def test_odd_columns_give_finite_scores(literal):
     X, y = table()
@@ -137,14 +168,13 @@ def test_odd_columns_give_finite_scores(literal):
 def test_sampled_references_and_rows_leave_the_ranking_nearly_alone(monkeypatch):
     (X, y), settings = table(n_rows=4000, n_features=400), MSRDSettings(distance_weight=1)
     exact = msrd_scores(X, y, settings=settings)
-    monkeypatch.setattr(msrd, "MOST_REFERENCES", 150)
+    monkeypatch.setattr(msrd, "_MOST_REFERENCES", 150)
     monkeypatch.setattr(msrd, "_MOST_PRODUCTS", 1)
     for scores in (msrd_scores(X, y, settings=settings), settings.rank(view_of(X, y), Runner(1))):
         assert 0.99 < np.corrcoef(scores, exact)[0, 1] < 1 - 1e-9
 
 
-def test_a_wide_sparse_table_is_never_made_dense(monkeypatch):
-    monkeypatch.setattr(msrd, "MOST_REFERENCES", 64)
+def test_a_wide_sparse_table_is_never_made_dense():
     rng = np.random.default_rng(0)
     y = np.arange(1000) % 2
     X = scipy.sparse.random_array((1000, 70_000), density=0.001, dtype=np.float32, rng=rng)

@@ -77,7 +77,7 @@ class ROSEFWClassifier(ForestClassifier):
         criterion: str = DEFAULT_FOREST.criterion,
         max_depth: int | None = None,
         min_samples_split: Any = "auto",
-        voting: str = "soft",
+        voting: str = "smooth",
         metric: str = "tpr_tnr",
         threshold: float | str = "auto",
         pos_label: Any = None,

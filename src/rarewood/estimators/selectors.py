@@ -202,6 +202,9 @@ class DEFWSelector(RarewoodSelector):
 class MSRDSelector(RarewoodSelector):
     """Features ranked by correlation with the label plus mean distance from the other features.
 
+    The leading features are then taken in turn, with a discount for resembling those before them
+    and for marking classes that those already mark.
+
     Parameters
     ----------
     n_features, min_weight
@@ -209,7 +212,7 @@ class MSRDSelector(RarewoodSelector):
     distance : {"euclidean", "cosine", "tanimoto", "mean"}
     literal : bool
         The formula of the authors' earlier code: unscaled columns, similarities in place of the
-        cosine and Tanimoto distances, and classes and levels read as numbers.
+        cosine and Tanimoto distances, and classes and levels read as numbers; nothing is discounted.
     distance_weight : float or "auto"
         What distance counts for, beside relevance at 1. "auto" is 0.25, or 1 if literal.
     n_jobs, memory, scheduler, work_dir, random_state

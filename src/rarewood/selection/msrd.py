@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -10,14 +11,16 @@ from rarewood.errors import refuse
 from rarewood.hashing import mixed
 from rarewood.jobs.runner import Runner
 from rarewood.selection.pieces import ArrayPiece, Piece, ViewPiece
+from rarewood.selection.redundancy import discounted, shortlist
 from rarewood.selection.relevance import Moments
-from rarewood.selection.separation import DISTANCES, MOST_REFERENCES, Columns, summed_distances
+from rarewood.selection.separation import DISTANCES, Columns, correlations, summed_distances
 from rarewood.store.view import View
 from rarewood.tables.batch import Matrix
 
-# Distances between columns settle long before the rows of a large table run out. They are taken
-# over as many rows as this many multiplications allow.
-_MOST_PRODUCTS = 1 << 37
+# A mean distance settles long before the features or the rows of a large table run out. It is taken
+# from this many features, over as many rows as this many multiplications allow.
+_MOST_REFERENCES = 256
+_MOST_PRODUCTS = 1 << 33
 _FEWEST_ROWS = 2048
 
 
@@ -91,14 +94,16 @@ def _scores(
     literal, scores = settings.literal, np.zeros(len(n_levels))
     if literal:
         n_levels = np.zeros_like(n_levels)  # level codes are read as numbers, like class codes
-    relevance, fullest = np.zeros(len(n_levels)), None
+    relevance, explained, fullest = np.zeros(len(n_levels)), [], None
     for k, own_classes in enumerate(n_classes):
         moments = Moments.of(pieces(k, None), n_levels, own_classes, runner)
         if not moments.totals.any():
             continue
-        codes = np.arange(own_classes)[None]
-        own = moments.correlations(codes)[0] if literal else moments.relevance(n_levels)
-        relevance += own / len(n_classes)
+        if literal:
+            explained.append(moments.correlations(np.arange(own_classes)[None]) ** 2)
+        else:
+            explained.append(moments.explained(n_levels))
+        relevance += np.sqrt(explained[-1].sum(axis=0)) / len(n_classes)
         if fullest is None or moments.classes[0].sum() > fullest[1].classes[0].sum():
             fullest = (k, moments)
     if fullest is None:
@@ -115,15 +120,35 @@ def _scores(
         )
         scores = relevance + settings.weight_of_distance * sums / len(columns)
     else:
-        chosen = np.sort(_shuffled(np.arange(len(columns)))[:MOST_REFERENCES])
-        rows = pieces(k, max(_MOST_PRODUCTS // (len(columns) * len(chosen)), _FEWEST_ROWS))
-        sums = summed_distances(rows, columns, columns[chosen], settings.distance, 0.0, runner)
-        n_others = len(chosen) - np.isin(np.arange(len(columns)), chosen)
-        apart = _rescaled(sums / np.maximum(n_others, 1))
-        own = _rescaled(relevance[columns.features]) + settings.weight_of_distance * apart
-        # Even the worst feature that varies stays ahead of the constant ones.
-        scores[columns.features] = np.maximum(own, 1e-9)
+        by_class = np.concatenate(explained)[:, columns.features]
+        scores[columns.features] = _corrected(
+            partial(pieces, k), columns, relevance[columns.features], by_class, settings, runner
+        )
     return scores / (scores.max() if scores.max() > 0 else 1)
+
+
+def _corrected(
+    pieces: Callable[[int], Sequence[Piece]],
+    columns: Columns,
+    relevance: np.ndarray,
+    explained: np.ndarray,
+    settings: MSRDSettings,
+    runner: Runner,
+) -> np.ndarray:
+    """The default scores of the features that vary. All are above 0, the constant ones' score."""
+
+    def rows_for(n_pairs: int) -> Sequence[Piece]:
+        return pieces(max(_MOST_PRODUCTS // n_pairs, _FEWEST_ROWS))
+
+    chosen = np.sort(_shuffled(np.arange(len(columns)))[:_MOST_REFERENCES])
+    rows = rows_for(len(columns) * len(chosen))
+    sums = summed_distances(rows, columns, columns[chosen], settings.distance, 0.0, runner)
+    n_others = len(chosen) - np.isin(np.arange(len(columns)), chosen)
+    apart = _rescaled(sums / np.maximum(n_others, 1))
+    scores = np.maximum(_rescaled(relevance) + settings.weight_of_distance * apart, 1e-9)
+    listed = shortlist(scores, explained)
+    among = correlations(rows_for(len(listed) ** 2), columns[listed], runner)
+    return discounted(scores, explained, listed, among)
 
 
 def _shuffled(numbers: np.ndarray) -> np.ndarray:

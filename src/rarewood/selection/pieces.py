@@ -36,8 +36,8 @@ class ArrayPiece:
     def runs(self, features: np.ndarray | None = None) -> Iterator[Run]:
         dense = isinstance(self.X, np.ndarray)
         width = self.X.shape[1] if features is None else len(features)
-        if features is None and not dense:
-            width = self.X.nnz // self.X.shape[0] + 1
+        if not dense:
+            width = 4 * self.X.nnz // self.X.shape[0] + 1
         step = max(1, RUN_CELLS // width)
         for start in range(0, len(self.rows), step):
             rows = self.rows[start : start + step]
@@ -69,7 +69,7 @@ class ViewPiece:
         return [cls(view, each, n_rows // n_pieces + 1) for each in whole.split(n_pieces)]
 
     def runs(self, features: np.ndarray | None = None) -> Iterator[Run]:
-        rows = self.view.gather(self.windows, features)
+        rows = self.view.gather(self.windows, features, bins=self.view.store.raw is None)
         rows = rows[np.argsort(rows.number)]  # sums then do not depend on where the store is kept
         weight, at = rows.weight, 0
         for X in rows.runs() if len(rows) else ():

@@ -69,18 +69,20 @@ class Moments:
         scale = np.sqrt(np.outer(codings**2 @ totals, variation))
         return np.minimum(np.abs(codings @ centred) / np.where(scale > 0, scale, np.inf), 1)
 
-    def relevance(self, n_levels: np.ndarray) -> np.ndarray:
-        """Each feature's correlation with "this class or another", for the class it suits best."""
+    def explained(self, n_levels: np.ndarray) -> np.ndarray:
+        """Each class's part of each feature's squared relevance, (n_present, n_features).
+
+        A number's parts add up to the share of its variance that lies between the classes. Two
+        classes have one part, the squared correlation.
+        """
         present = np.flatnonzero(self.totals)
         if len(present) < 2:
-            return np.zeros(len(n_levels))
+            return np.zeros((1, len(n_levels)))
         by_class = self.correlations(np.eye(len(self.totals))[present])
         if n_levels.any():
             by_class[:, n_levels > 0] = self._correlation_ratios(n_levels, present).T
-        # A small class correlates weakly even with its best markers, so those are raised to the
-        # level of the best of all. At most twofold: a class may have no marker.
-        best = by_class.max(axis=1, keepdims=True)
-        return (by_class * (best.max() / np.maximum(best, best.max() / 2 or 1))).max(axis=0)
+        parts = (1 - self.totals[present, None] / self.totals.sum()) * by_class**2
+        return parts if len(present) > 2 else parts.sum(axis=0, keepdims=True)
 
     def _correlation_ratios(self, n_levels: np.ndarray, present: np.ndarray) -> np.ndarray:
         """The correlation that the best numbering of its levels gives each nominal feature, less

@@ -14,6 +14,7 @@ from rarewood.jit import kernel
 from rarewood.jobs.runner import Runner
 from rarewood.selection.pieces import RUN_CELLS, Piece
 from rarewood.selection.relevance import Moments, level_slots, level_starts
+from rarewood.tables.batch import Matrix
 
 # How much of the Euclidean, the cosine and the Tanimoto measure each distance takes.
 DISTANCES = {
@@ -22,8 +23,9 @@ DISTANCES = {
     "tanimoto": (0.0, 0.0, 1.0),
     "mean": (1 / 3, 1 / 3, 1 / 3),
 }
-MOST_REFERENCES = 4096
-_TILE_FEATURES = 1024
+_TILE_FEATURES = 4096
+_TILE_REFERENCES = 1024
+_SPARSE_SHARE = 0.1  # of the cells; a fuller table is multiplied sooner when made dense
 _TINY = 1e-10  # a ratio with a smaller denominator counts as 0
 
 
@@ -79,6 +81,21 @@ class Columns:
         _centre(X, self.centre, 1 / self.span, np.sqrt(weight))
         return X
 
+    def sparse_products(
+        self, X: Matrix, weight: np.ndarray, centred: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The products of these numeric columns with some `centred` ones, and their sums of
+        squares, from CSR rows. Only the cells that are set cost anything."""
+        j, roots = X.indices, np.sqrt(weight)
+        row = np.repeat(np.arange(len(weight)), np.diff(X.indptr))
+        zero = -self.centre / self.span  # what an empty cell becomes
+        steps = np.where(np.isfinite(X.data), X.data / self.span[j], -zero[j])
+        squares = np.bincount(j, weight[row] * steps * (steps + 2 * zero[j]), len(self))
+        scaled = type(X)(((steps * roots[row]).astype(np.float32), j, X.indptr), X.shape)
+        products = scaled.T @ centred
+        products += np.outer(zero.astype(np.float32), roots.astype(np.float32) @ centred)
+        return products, squares + zero**2 * weight.sum()
+
 
 @kernel
 def _centre(X: np.ndarray, centre: np.ndarray, factor: np.ndarray, roots: np.ndarray) -> None:
@@ -102,19 +119,65 @@ def summed_distances(
     the similarities themselves. Otherwise they count as one row long, and those are taken from 1.
     """
     tiles = [
-        (slice(first, first + _TILE_FEATURES), slice(other, other + MOST_REFERENCES))
+        (slice(first, first + _TILE_FEATURES), slice(other, other + _TILE_REFERENCES))
         for first in range(0, len(columns), _TILE_FEATURES)
-        for other in range(0, len(references), MOST_REFERENCES)
+        for other in range(0, len(references), _TILE_REFERENCES)
     ]
     mix = DISTANCES[distance]
     tasks = [(pieces, columns[own], references[other], mix, literal_rows) for own, other in tiles]
-    height, width = min(len(columns), _TILE_FEATURES), min(len(references), MOST_REFERENCES)
-    task_bytes = pieces[0].peak_bytes(height + width) + 8 * height * width + 8 * RUN_CELLS
+    height, width = min(len(columns), _TILE_FEATURES), min(len(references), _TILE_REFERENCES)
     sums = np.zeros(len(columns))
-    found = runner.map("Measuring distances", _tile, tasks, task_bytes)
+    found = runner.map("Measuring distances", _tile, tasks, _tile_bytes(pieces, height, width))
     for (own, _), part in zip(tiles, found, strict=True):
         sums[own] += part
     return sums
+
+
+def correlations(pieces: Sequence[Piece], columns: Columns, runner: Runner) -> np.ndarray:
+    """Pearson's r between each two of a few columns, float64."""
+    needed = _tile_bytes(pieces, len(columns), len(columns))
+    ((products, (squares, _), _),) = runner.map(
+        "Measuring redundancy", _products, [(pieces, columns, columns)], needed
+    )
+    norms = np.sqrt(np.maximum(squares, _TINY))
+    return products / np.outer(norms, norms)
+
+
+def _tile_bytes(pieces: Sequence[Piece], height: int, width: int) -> int:
+    return pieces[0].peak_bytes(height + width) + 12 * height * width + 8 * RUN_CELLS
+
+
+def _products(
+    pieces: Sequence[Piece], columns: Columns, references: Columns
+) -> tuple[np.ndarray, list[np.ndarray], float]:
+    """The centred columns' products with the references, each side's sums of squares, and the
+    weight of the rows."""
+    wanted = np.union1d(columns.features, references.features)
+    places = [np.searchsorted(wanted, side.features) for side in (columns, references)]
+    products = np.zeros((len(columns), len(references)), np.float32)
+    squares, total = [np.zeros(len(columns)), np.zeros(len(references))], 0.0
+    for X, _, weight in (run for piece in pieces for run in piece.runs(wanted)):
+        is_sparse = not (isinstance(X, np.ndarray) or columns.n_levels.any())
+        is_sparse = is_sparse and X.nnz < _SPARSE_SHARE * X.shape[0] * X.shape[1]
+        step = max(1, RUN_CELLS // len(references if is_sparse else wanted))
+        for start in range(0, len(weight), step):
+            rows, own = X[start : start + step], weight[start : start + step]
+            right = references.centred(_dense(rows, places[1]), own)
+            if is_sparse:
+                found, left_squares = columns.sparse_products(rows[:, places[0]], own, right)
+            else:
+                same = columns is references
+                left = right if same else columns.centred(_dense(rows, places[0]), own)
+                found, left_squares = left.T @ right, np.einsum("ij,ij->j", left, left)
+            products += found
+            squares[0] += left_squares
+            squares[1] += np.einsum("ij,ij->j", right, right)
+        total += weight.sum()
+    return products, squares, total
+
+
+def _dense(rows: Matrix, places: np.ndarray) -> np.ndarray:
+    return rows.take(places, axis=1) if isinstance(rows, np.ndarray) else rows[:, places].toarray()
 
 
 def _tile(
@@ -124,22 +187,7 @@ def _tile(
     mix: tuple[float, float, float],
     literal_rows: float,
 ) -> np.ndarray:
-    wanted = np.union1d(columns.features, references.features)
-    places = [np.searchsorted(wanted, side.features) for side in (columns, references)]
-    products = np.zeros((len(columns), len(references)), np.float32)
-    squares, total = [np.zeros(len(columns)), np.zeros(len(references))], 0.0
-    step = max(1, RUN_CELLS // len(wanted))
-    for X, _, weight in (run for piece in pieces for run in piece.runs(wanted)):
-        for start in range(0, len(weight), step):
-            # Only a tile of a sparse table is ever dense.
-            rows, own = X[start : start + step], weight[start : start + step]
-            rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
-            left = columns.centred(rows.take(places[0], axis=1), own)
-            right = references.centred(rows.take(places[1], axis=1), own)
-            products += left.T @ right
-            squares[0] += np.einsum("ij,ij->j", left, left)
-            squares[1] += np.einsum("ij,ij->j", right, right)
-        total += weight.sum()
+    products, squares, total = _products(pieces, columns, references)
     length = literal_rows or 1.0
     sides = []
     for side, own in zip((columns, references), squares, strict=True):
