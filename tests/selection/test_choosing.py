@@ -3,17 +3,20 @@
 import numpy as np
 import pytest
 from samples import flattened, noise, signal, view_of
+from sklearn.metrics import roc_auc_score
 
 from rarewood import RarewoodError, ROSEFWClassifier
+from rarewood.forest.growing import grow_forest
 from rarewood.forest.settings import ForestSettings
 from rarewood.jobs.runner import Runner
 from rarewood.scoring.heldout import HeldOut
 from rarewood.scoring.metrics import Goal
-from rarewood.selection import choosing, rosefw
-from rarewood.selection.choosing import Trial, choose_size, has_many
+from rarewood.selection import choosing, rosefw, trials
+from rarewood.selection.choosing import Trial, choose_size, select
 from rarewood.selection.defw import DEFWSettings
 from rarewood.selection.rosefw import ROSEFWSettings, fit_rosefw
 from rarewood.selection.subset import Subset, best_features, candidate_sizes
+from rarewood.selection.trials import has_many, splits_of, trial_forest, try_forests
 from rarewood.store import ingest
 
 QUICK = ROSEFWSettings(ForestSettings(30), DEFWSettings(n_slices=4, slice_rows=200))
@@ -44,7 +47,7 @@ def trial(*shifts):
     scores = [shared + 0.5 * rng.normal(size=600) + shift * y for shift in shifts]
     group = np.arange(600, dtype=np.uint64)
     held = [HeldOut(np.column_stack([-own, own]), y, np.ones(600), group) for own in scores]
-    return Trial(np.ones(8), {0: held})
+    return Trial(np.ones(8), {0: dict(zip([2, 4, 8][-len(held) :], held, strict=True))})
 
 
 @pytest.mark.parametrize(
@@ -80,7 +83,8 @@ def watched(monkeypatch):
 
     watch(DEFWSettings, "rank", "ranked", lambda _, view, *rest: of_view(view))
     for module in (choosing, rosefw):
-        watch(module, "score_held_out", "judged", lambda view, *rest: of_view(view))
+        watch(module, "try_forests", "judged", lambda split, *rest: of_view(split.held_out))
+    watch(rosefw, "score_rows", "judged", lambda view, *rest: of_view(view))
     watch(rosefw, "conclude", "validated", lambda view, trees, held_out, *rest: held_out.group)
     return seen
 
@@ -97,13 +101,44 @@ def test_with_many_positives_no_choice_sees_the_validation_groups(watched):
 
 
 def test_with_few_positives_each_fold_is_ranked_without_its_rows(watched):
-    X, y = signal(n_rows=600)
+    X, y = signal(n_rows=600, n_features=100)
     head = fit_rosefw(view_of(X, y, groups=np.arange(600) // 6), QUICK, Goal(), Runner(1))
     everything, *by_fold = watched["ranked"]
     assert len(by_fold) == 5
     for ranked, judged in zip(by_fold * 2, watched["judged"], strict=True):
         assert judged == everything - ranked
     assert head.validation["n_positives"] == y.sum()
+
+
+def test_a_model_that_keeps_every_feature_is_validated_out_of_bag(watched):
+    X, y = noise(n_rows=3000, n_features=6, n_positives=900)
+    head = fit_rosefw(view_of(X + y[:, None] / 2, y), QUICK, Goal(), Runner(1))
+    assert head.validation["scheme"] == "out of bag"
+    assert head.details["selection"]["features"] == list(range(6))
+
+
+def test_a_large_first_fold_rules_out_sizes_and_spares_the_other_folds():
+    X, y = noise(n_rows=5000, n_features=8, n_positives=1500)
+    found = select(view_of(X + y[:, None], y), QUICK.defw, Subset(), Runner(1))
+    assert (found.sizes, len(found.trials)) == ([8], 1)
+    assert list(found.aucs) == candidate_sizes(8)
+    found = select(view_of(*signal(n_rows=5000, share=0.3)), QUICK.defw, Subset(), Runner(1))
+    assert 2 not in found.sizes
+    assert len(found.trials) == 5
+
+
+def test_trials_on_samples_score_as_one_forest_on_all_the_rows_does(monkeypatch):
+    (split,) = splits_of(view_of(*signal(n_rows=30_000, share=0.2)), many=True)
+    forest = trial_forest(split.training)
+    trees = grow_forest(split.training, forest, Runner(1)).trees
+    monkeypatch.setattr(trials, "_TRIAL_ROWS", 3000)
+    every, idle = try_forests(split, [(forest, None), (forest, np.arange(3, 8))], Runner(1))
+    rows = split.held_out.sample(10_000)
+    np.testing.assert_array_equal(every.group, rows.group)
+    expected = roc_auc_score(rows.y, trees.scores(rows.values())[:, 1])
+    assert roc_auc_score(every.y, every.scores[:, 1]) == pytest.approx(expected, abs=0.005)
+    assert roc_auc_score(idle.y, idle.scores[:, 1]) == pytest.approx(0.5, abs=0.03)
+    np.testing.assert_allclose(every.scores.sum(axis=1), 1, atol=1e-5)
 
 
 def test_many_rows_in_few_groups_are_not_many():
@@ -138,7 +173,7 @@ def test_threads_spilling_and_how_folds_are_shared_out_change_nothing(share, mon
         model = ROSEFWClassifier(12, n_slices=4, slice_rows=200, random_state=0, **placement)
         return flattened(model.fit(X, y).model_.heads)
 
-    monkeypatch.setattr(choosing, "_TRIAL_TREES", 6)
+    monkeypatch.setattr(trials, "TRIAL_TREES", 8)
     expected = fitted(n_jobs=1)
     monkeypatch.setattr(choosing, "_SMALL_CELLS", 0)
     monkeypatch.setattr(ingest, "_MEMORY_SHARE", 0.001)

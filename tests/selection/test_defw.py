@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from samples import signal, view_of
 
+from rarewood.hashing import mixed
 from rarewood.jobs.runner import Runner
 from rarewood.selection import evolution
 from rarewood.selection.defw import Budget, DEFWSettings
@@ -51,8 +52,11 @@ def some_weights(seed, n_features=7):
 def test_distances_match_numpy(n_features):
     rows, weights = random_slice(0, n_features=n_features), some_weights(1, n_features)
     probes, out = np.array([5, 0, 5, 59]), np.empty((4, 60), np.float32)
-    distances(rows.columns, rows.caps, weights, probes, out)
+    distances(rows.columns, rows.caps, weights, probes, False, out)
     np.testing.assert_allclose(out, naive_distances(rows, weights)[probes], rtol=1e-5)
+    out = np.empty((60, 60), np.float32)
+    distances(rows.columns, rows.caps, weights, np.arange(60), True, out)
+    np.testing.assert_allclose(out, naive_distances(rows, weights), rtol=1e-5)
 
 
 def test_levels_only_match_or_differ_and_missing_is_a_value_of_its_own():
@@ -131,7 +135,8 @@ def naive_evolution(problem, n_generations, rng):
         a, b = (members[others.pop(int(rng.random() * len(others)))] for _ in range(2))
         mutant = members[i] + np.float64(factor) * (members[best] - members[i] + a - b)
         mutant = np.where(mutant <= 0.2, 0, np.minimum(mutant, 1))
-        tried = np.where(rng.random(len(a)) < rates[i], mutant, members[i]).astype(np.float32)
+        draws = mixed(np.arange(len(a)), np.uint64(rng.random() * 2**53)) / 2**64
+        tried = np.where(draws < rates[i], mutant, members[i]).astype(np.float32)
         return fitness(problem, tried), tried
 
     for i in list(range(10)) * n_generations:
@@ -243,12 +248,13 @@ def test_a_wide_table_is_weighed_in_blocks_on_any_number_of_threads():
 
 
 def test_the_budget_follows_the_data():
-    def budget(counts, **settings):
-        found = Budget.of(DEFWSettings(**settings), np.array(counts))
+    def budget(counts, n_features=631, **settings):
+        found = Budget.of(DEFWSettings(**settings), np.array(counts), n_features)
         return found.n_slices, found.class_rows, found.n_generations
 
     assert budget([1400, 20]) == (24, 40, 15)
     assert budget([31_000_000, 700_000]) == (512, 400, 15)
+    assert budget([31_000_000, 700_000], n_features=30) == (30, 400, 15)
     assert budget([31_000_000, 700_000], fitness="literal") == (16, 950, 500)
     assert budget([300, 20], fitness="literal") == (1, 300, 500)
     assert budget([31_000_000, 700_000], fitness="literal", n_slices=32_768)[0] == 32_768

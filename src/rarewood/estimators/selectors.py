@@ -148,11 +148,12 @@ class DEFWSelector(RarewoodSelector):
     fitness : {"fast", "literal"}
         Margins over shortlisted neighbours, or the paper's search of the slice at every call.
     n_slices : int or "auto"
-        "auto" is 24 to 512 by the size of the rarer classes, and at most 16 if literal.
+        "auto" is 16 to 512, by the rarer classes' rows and the features; at most 16 if literal.
     slice_rows : int or "auto"
         The most rows in a slice. "auto" is 800, or 1,900 if literal.
     n_generations : int or "auto"
-        Of each slice's evolution. "auto" is 15, or 500 if literal.
+        Of each slice's evolution. "auto" is 15, or 500 if literal. A fast slice of over 192
+        features gets fewer, in proportion.
     n_jobs, memory, scheduler, work_dir, random_state
         As for `ForestClassifier`.
 
@@ -212,7 +213,7 @@ class MSRDSelector(RarewoodSelector):
     distance : {"euclidean", "cosine", "tanimoto", "mean"}
     literal : bool
         The formula of the authors' earlier code: unscaled columns, similarities in place of the
-        cosine and Tanimoto distances, and classes and levels read as numbers; nothing is discounted.
+        cosine and Tanimoto distances, and classes and levels read as numbers, and no discounts.
     distance_weight : float or "auto"
         What distance counts for, beside relevance at 1. "auto" is 0.25, or 1 if literal.
     n_jobs, memory, scheduler, work_dir, random_state

@@ -32,6 +32,7 @@ _SLICE_FEATURES = 1024  # a wider table is weighed in random blocks of features
 _MUTED_SHARE = 0.25
 _TASK_CELLS = 1 << 21
 _SLICES_A_TASK = 8
+_SHARED_WORK = 1 << 24  # differences in one slice
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Budget:
     n_generations: int
 
     @classmethod
-    def of(cls, settings: DEFWSettings, counts: np.ndarray) -> "Budget":
+    def of(cls, settings: DEFWSettings, counts: np.ndarray, n_features: int) -> "Budget":
         def given(value: int | str, otherwise: float) -> int:
             return int(otherwise if value == "auto" else value)
 
@@ -84,7 +85,9 @@ class Budget:
         # If one class crowded a slice, every row's nearest neighbours would be of that class.
         class_rows = max(given(settings.slice_rows, 800) // n_classes, 2)
         class_rows = min(class_rows, max(2 * second, 32))
-        n_slices = given(settings.n_slices, np.clip(16 * second / class_rows, 24, 512))
+        # More slices sharpen the order of weak features, of which a narrow table has few.
+        usual = min(np.clip(16 * second / class_rows, 24, 512), max(n_features, 16))
+        n_slices = given(settings.n_slices, usual)
         return cls(False, n_slices, class_rows, given(settings.n_generations, 15))
 
     def slice_bytes(self, n_rows: int, n_classes: int, n_features: int) -> int:
@@ -97,7 +100,7 @@ def defw_weights(view: View, settings: DEFWSettings, runner: Runner) -> np.ndarr
     counts, n_features = view.counts, view.n_features
     if np.count_nonzero(counts) < 2:
         return np.zeros(n_features)
-    budget = Budget.of(settings, counts)
+    budget = Budget.of(settings, counts, n_features)
     n_rounds = 1 if budget.literal else min(_ROUNDS, budget.n_slices)
     widths = np.geomspace(n_features, min(n_features, _FINALISTS), n_rounds).round().astype(int)
     slice_rows = int(np.minimum(counts, budget.class_rows).sum())
@@ -112,15 +115,10 @@ def defw_weights(view: View, settings: DEFWSettings, runner: Runner) -> np.ndarr
         blocks = [np.sort(block) for block in np.array_split(contenders, n_blocks)]
         n_slices = (budget.n_slices + done) // n_rounds
         n_slices = -(-n_slices // n_blocks)
-        step = int(np.clip(_TASK_CELLS // (slice_rows * len(blocks[0])), 1, _SLICES_A_TASK))
-        step = 1 if budget.literal else step
+        shares = [1] * n_slices if budget.literal else _shares(n_slices, slice_rows, len(blocks[0]))
         guide = np.maximum(weights**2, 1e-4).astype(np.float32)
-        tasks = [
-            (block, guide[block], min(step, n_slices - start))
-            for block in blocks
-            for start in range(0, n_slices, step)
-        ]
-        task_bytes = view.gather_bytes(step * slice_rows, len(blocks[0]))
+        tasks = [(block, guide[block], share) for block in blocks for share in shares]
+        task_bytes = view.gather_bytes(max(shares) * slice_rows, len(blocks[0]))
         task_bytes += budget.slice_bytes(slice_rows, view.n_classes, len(blocks[0]))
         title = "Weighing features" + (f", round {done + 1} of {n_rounds}" if n_rounds > 1 else "")
         arguments = [(view, budget, *task, n_draws + k) for k, task in enumerate(tasks)]
@@ -130,6 +128,15 @@ def defw_weights(view: View, settings: DEFWSettings, runner: Runner) -> np.ndarr
             n_seen[block] += n_own
         weights, n_draws = totals / n_seen, n_draws + len(tasks)
     return weights
+
+
+def _shares(n_slices: int, n_rows: int, n_features: int) -> list[int]:
+    """How many of a block's slices each task takes. A round ends with its last task, so the tasks
+    are of one size, and come in fours where there is work enough."""
+    n_tasks = -(-n_slices // np.clip(_TASK_CELLS // (n_rows * n_features), 1, _SLICES_A_TASK))
+    if n_rows * n_rows * n_features > _SHARED_WORK:
+        n_tasks = min(-(-n_tasks // 4) * 4, n_slices)
+    return [(n_slices + k) // n_tasks for k in reversed(range(n_tasks))]
 
 
 def _weigh(
@@ -154,7 +161,9 @@ def _weigh(
             heard = rng.random(len(guide)) >= _MUTED_SHARE
             heard[rng.integers(len(guide))] = True
             problem, estimates = fast_problem(piece, guide * heard)
-            total += estimates * evolve(problem, budget.n_generations, rng)
+            # A few hundred trials say next to nothing about more weights than the finalists'.
+            n_generations = -(-budget.n_generations * min(len(guide), _FINALISTS) // len(guide))
+            total += estimates * evolve(problem, n_generations, rng)
     return total
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from rarewood.hashing import GOLDEN, mix
 from rarewood.jit import inlined, kernel
 from rarewood.selection.fitness import Problem, fitness
 
@@ -38,10 +39,17 @@ def populate(problem: Problem, rng: Generator) -> Population:
     """A member of all ones, and uniform draws."""
     members = rng.random((POPULATION, len(problem.matrix)), np.float32)
     members[0] = 1
-    fitnesses = np.array([fitness(problem, member) for member in members])
+    fitnesses = np.empty(POPULATION)
+    _judge(problem, members, fitnesses)
     factors, rates = rng.random((2, POPULATION))
     best = np.array([fitnesses.argmax()])
     return Population(members, fitnesses, factors, rates, np.empty_like(members[0]), best)
+
+
+@kernel
+def _judge(problem: Problem, members: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(members)):
+        out[i] = fitness(problem, members[i])
 
 
 def evolve(problem: Problem, n_generations: int, rng: Generator) -> np.ndarray:
@@ -91,11 +99,16 @@ def attempt(
     members, rate = population.members, population.crossover_rates[i]
     own, best = members[i], members[population.best[0]]
     a, b = members[(i + first) % POPULATION], members[(i + second) % POPULATION]
+    # Hashes of one draw decide the crossover: unlike a draw for each weight, they vectorise.
+    salt, trial = np.uint64(rng.random() * 2.0**53), population.trial
+    crosses_below = np.uint64(rate * 2.0**53)
     for j in range(len(own)):
-        mutant = own[j] + factor * (best[j] - own[j] + a[j] - b[j])
+        kept = own[j]
+        mutant = kept + factor * (best[j] - kept + a[j] - b[j])
         mutant = 0.0 if mutant <= _NEGLIGIBLE else min(mutant, 1.0)
-        population.trial[j] = mutant if rng.random() < rate else own[j]
-    return fitness(problem, population.trial)
+        crosses = mix(np.uint64(j) * GOLDEN + salt) >> np.uint64(11) < crosses_below
+        trial[j] = mutant if crosses else kept
+    return fitness(problem, trial)
 
 
 @inlined

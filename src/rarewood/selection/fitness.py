@@ -69,7 +69,7 @@ def fast_problem(rows: Slice, guide: np.ndarray) -> tuple[Problem, np.ndarray]:
     y, counts = np.unique(rows.y, return_inverse=True, return_counts=True)[1:]
     probes = np.arange(len(y))
     distance = np.empty((len(y), len(y)), np.float32)
-    distances(rows.columns, rows.caps, guide, probes, distance)
+    distances(rows.columns, rows.caps, guide, probes, True, distance)
     shortlists = np.empty((N_NEIGHBOURS, 2 * len(y)), np.uint32)
     shortlist(distance, y, rows.group, shortlists)
     matrix = np.empty_like(rows.columns)
@@ -128,7 +128,7 @@ def _soft_recalls(problem: Problem, weights: np.ndarray) -> None:
 
 @inlined
 def _hard_recalls(problem: Problem, weights: np.ndarray) -> None:
-    distances(problem.matrix, problem.caps, weights, problem.probes, problem.sums)
+    distances(problem.matrix, problem.caps, weights, problem.probes, False, problem.sums)
     for p in range(len(problem.probes)):
         sums = problem.sums[p]
         nearest, least = 0, np.float32(np.inf)

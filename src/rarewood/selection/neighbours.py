@@ -24,6 +24,7 @@ _MEAN_COST = 2 / _DEVIATIONS**2
 
 # The quantiles that keep outliers out of a standard deviation come from this many rows.
 _QUANTILE_ROWS = 512
+_TILE = 32  # probes whose distances are summed together
 
 
 def scale(
@@ -119,24 +120,38 @@ def active_features(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def distances(
-    columns: np.ndarray, caps: np.ndarray, weights: np.ndarray, probes: np.ndarray, out: np.ndarray
+    columns: np.ndarray,
+    caps: np.ndarray,
+    weights: np.ndarray,
+    probes: np.ndarray,
+    symmetric: bool,
+    out: np.ndarray,
 ) -> None:
-    """Fill out, float32 (n_probes, n_rows), with the distance from each probe to each row."""
+    """Fill out, float32 (n_probes, n_rows), with the distance from each probe to each row.
+
+    `symmetric` says that the probes are all the rows in order, which halves the work.
+    """
     out[:] = 0
     features, w = active_features(weights)
-    # Four features a pass stay in the first-level cache and quarter the traffic to `out`.
-    for t in range(0, len(features), 4):
-        j0, j1, j2, j3 = features[t], features[t + 1], features[t + 2], features[t + 3]
-        c0, c1, c2, c3 = columns[j0], columns[j1], columns[j2], columns[j3]
-        cap0, cap1, cap2, cap3 = caps[j0], caps[j1], caps[j2], caps[j3]
-        w0, w1, w2, w3 = w[t], w[t + 1], w[t + 2], w[t + 3]
-        for p in range(len(probes)):
-            probe, sums = probes[p], out[p]
-            x0, x1, x2, x3 = c0[probe], c1[probe], c2[probe], c3[probe]
-            for row in range(len(sums)):
-                first = w0 * _cost(c0[row], x0, cap0) + w1 * _cost(c1[row], x1, cap1)
-                second = w2 * _cost(c2[row], x2, cap2) + w3 * _cost(c3[row], x3, cap3)
-                sums[row] += first + second
+    for top in range(0, len(probes), _TILE):
+        bottom = min(top + _TILE, len(probes))
+        n_rows = bottom if symmetric else out.shape[1]
+        # Four features a pass stay in the first-level cache and quarter the traffic to `out`.
+        for t in range(0, len(features), 4):
+            j0, j1, j2, j3 = features[t], features[t + 1], features[t + 2], features[t + 3]
+            c0, c1, c2, c3 = columns[j0], columns[j1], columns[j2], columns[j3]
+            cap0, cap1, cap2, cap3 = caps[j0], caps[j1], caps[j2], caps[j3]
+            w0, w1, w2, w3 = w[t], w[t + 1], w[t + 2], w[t + 3]
+            for p in range(top, bottom):
+                probe, sums = probes[p], out[p]
+                x0, x1, x2, x3 = c0[probe], c1[probe], c2[probe], c3[probe]
+                for row in range(n_rows):
+                    first = w0 * _cost(c0[row], x0, cap0) + w1 * _cost(c1[row], x1, cap1)
+                    second = w2 * _cost(c2[row], x2, cap2) + w3 * _cost(c3[row], x3, cap3)
+                    sums[row] += first + second
+        for row in range(top if symmetric else 0):
+            for p in range(top, bottom):
+                out[row, np.uint64(p)] = out[np.uint64(p), row]
 
 
 @kernel

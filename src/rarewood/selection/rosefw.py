@@ -2,7 +2,7 @@
 
 Out-of-bag scores flatter a forest whose features were chosen on the same rows. So with many
 positives a third of the groups play no part in the choice, and only they are scored out of bag.
-With few, the whole choice is made again inside each of five folds.
+With few, the whole choice is made again inside each of five folds, unless every feature is kept.
 """
 
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rarewood.forest.bags import Bags
+from rarewood.forest.bags import IN_BAG, Bags
 from rarewood.forest.growing import grow_forest
 from rarewood.forest.settings import ForestSettings
 from rarewood.jobs.runner import Runner
@@ -18,23 +18,19 @@ from rarewood.predictors.model import Head
 from rarewood.scoring.heldout import HeldOut, held_out_limits
 from rarewood.scoring.metrics import Goal, score
 from rarewood.scoring.validation import conclude
-from rarewood.selection.choosing import (
-    Selection,
+from rarewood.selection.choosing import Selection, choose_size, columns, for_each, select
+from rarewood.selection.defw import DEFWSettings
+from rarewood.selection.subset import Subset
+from rarewood.selection.trials import (
+    TRIAL_TREES,
     Split,
-    choose_size,
-    columns,
-    for_each,
     has_many,
-    run_trial,
-    score_held_out,
-    select,
     splits_of,
     trial_forest,
+    try_forests,
     usual_split_size,
 )
-from rarewood.selection.defw import DEFWSettings
-from rarewood.selection.subset import Subset, best_features, candidate_sizes
-from rarewood.store.view import View
+from rarewood.store.view import View, score_rows
 
 DEFAULT_FOREST = ForestSettings(n_trees=300, sampling="mixed")
 
@@ -57,20 +53,25 @@ def fit_rosefw(view: View, settings: ROSEFWSettings, goal: Goal, runner: Runner)
     selects = not settings.subset.keeps_all(view.n_features)
     unseen: View | None = view
     held_out: HeldOut | None = None
+    scheme, chosen = "out of bag", settings.forest
     if many and (selects or settings.auto_split_size):
-        (split,) = splits_of(view, many)
-        selection, chosen = _choose(split.training, view, settings, many, runner)
-        unseen, scheme = split.held_out, "out of bag, on a third withheld from selection"
-    elif selects:
-        splits, chosen = splits_of(view, many), _usual_forest(view, settings)
-        selection, held_out = _cross_validate(
-            view, splits, replace(settings, forest=chosen), limits, runner
-        )
-        unseen, scheme = None, f"{len(splits)} folds, with selection inside each"
+        (outer,) = splits_of(view, many)
+        (inner,) = splits_of(outer.training, many)
+        selection = _select(outer.training, [inner], settings, runner)
+        if settings.auto_split_size:
+            size = _best_split_size(inner, view, selection, chosen, runner)
+            chosen = replace(chosen, min_samples_split=size)
+        unseen, scheme = outer.held_out, "out of bag, on a third withheld from selection"
     else:
-        selection, chosen = _choose(view, view, settings, many, runner)
-        scheme = "out of bag"
-    forest = grow_forest(view, chosen, runner, _columns(selection))
+        if settings.auto_split_size:
+            chosen = replace(chosen, min_samples_split=usual_split_size(view))
+        splits = splits_of(view, many) if selects else []
+        selection = _select(view, splits, settings, runner)
+        if selection.columns is not None:
+            in_folds = replace(settings, forest=chosen)
+            held_out = _cross_validate(view, splits, selection, in_folds, limits, runner)
+            unseen, scheme = None, f"{len(splits)} folds, with selection inside each"
+    forest = grow_forest(view, chosen, runner, selection.columns)
     if unseen is not None:
         held_out = forest.out_of_bag(unseen, runner, limits)
     details = {"min_samples_split": int(chosen.min_samples_split), "selection": _as_json(selection)}
@@ -86,76 +87,62 @@ def fit_rosefw(view: View, settings: ROSEFWSettings, goal: Goal, runner: Runner)
     )
 
 
-def _choose(
-    view: View, whole: View, settings: ROSEFWSettings, many: bool, runner: Runner
-) -> tuple[Selection, ForestSettings]:
-    """The features, and the settings for a forest on `whole`, from the rows of `view` alone."""
+def _select(view: View, splits: list[Split], settings: ROSEFWSettings, runner: Runner) -> Selection:
     if settings.subset.keeps_all(view.n_features):
-        selection = Selection(np.ones(view.n_features), np.arange(view.n_features), {})
-    else:
-        selection = select(view, settings.defw, settings.subset, runner, many=many)
-    if not (many and settings.auto_split_size):
-        return selection, _usual_forest(view, settings)
-    # The features have seen this split's held-out rows, but that favours no split size.
-    (split,) = splits_of(view, many)
-    trial = replace(trial_forest(split.training), criterion=settings.forest.criterion)
-    scorers = [
-        grow_forest(
-            split.training, replace(trial, min_samples_split=size), runner, _columns(selection)
-        ).trees
-        for size in _SPLIT_SIZES
-    ]
-    scored = score_held_out(split.held_out, scorers, held_out_limits(view.counts), runner)
-    aucs = [score("auc", own.y, own.scores, weight=own.weight) for own in scored]
-    size = _SPLIT_SIZES[np.argmax(aucs)]
-    if size > _SPLIT_SIZES[0]:
-        # On noisy classes a tree grows with its bag, which may be far larger than the trials'.
-        bags = Bags.plan(settings.forest, whole.counts, len(selection.features))
-        size = max(size, int(bags.widths @ whole.counts) // _MOST_LEAVES)
-    return selection, replace(settings.forest, min_samples_split=size)
+        return Selection(np.ones(view.n_features), np.arange(view.n_features))
+    return select(view, settings.defw, settings.subset, runner, splits=splits)
 
 
-def _usual_forest(view: View, settings: ROSEFWSettings) -> ForestSettings:
-    if not settings.auto_split_size:
-        return settings.forest
-    return replace(settings.forest, min_samples_split=usual_split_size(view))
-
-
-def _columns(selection: Selection) -> np.ndarray | None:
-    return columns(selection.weights, len(selection.features))
+def _best_split_size(
+    split: Split, whole: View, selection: Selection, forest: ForestSettings, runner: Runner
+) -> int:
+    """The `min_samples_split` for a forest on `whole`. The features have seen the split's
+    held-out rows, but that favours no split size."""
+    trial = replace(trial_forest(split.training), criterion=forest.criterion, voting=forest.voting)
+    candidates = [(replace(trial, min_samples_split=n), selection.columns) for n in _SPLIT_SIZES]
+    scored = try_forests(split, candidates, runner)
+    size = _SPLIT_SIZES[np.argmax([score("auc", e.y, e.scores, weight=e.weight) for e in scored])]
+    if size == _SPLIT_SIZES[0]:
+        return size
+    # On noisy classes a tree grows with its bag, which may be far larger than the trials'.
+    bags = Bags.plan(forest, whole.counts, len(selection.features))
+    return max(size, int(bags.widths @ whole.counts) // _MOST_LEAVES)
 
 
 def _cross_validate(
-    view: View, splits: list[Split], settings: ROSEFWSettings, limits: int, runner: Runner
-) -> tuple[Selection, HeldOut | None]:
-    """The selection for all the rows, and each fold's scores from a selection made without it."""
-    subset, weights = settings.subset, settings.defw.rank(view, runner)
-    subset.require_some(weights)
-    sizes, targets = candidate_sizes(view.n_features), [view.column] * subset.by_validation
-    tasks = [(split, settings.defw, sizes, targets) for split in splits]
-    trials = for_each("Selecting in each fold", run_trial, tasks, view, runner)
-    if subset.by_validation:
-        size, aucs = choose_size(trials, sizes)
-        own_sizes = [
-            choose_size(trials[:k] + trials[k + 1 :], sizes)[0] for k in range(len(trials))
-        ]
-    else:
-        size, aucs = subset.size(weights), {}
-        own_sizes = [subset.size(trial.weights) for trial in trials]
-    folds = [
-        (split, settings.forest, columns(trial.weights, own), -(-limits // len(splits)))
-        for split, trial, own in zip(splits, trials, own_sizes, strict=True)
-    ]
-    pieces = for_each("Validating in each fold", _score_fold, folds, view, runner)
-    selection = Selection(weights, best_features(weights, size), aucs)
-    return selection, HeldOut.join(pieces) if pieces else None
+    view: View,
+    splits: list[Split],
+    selection: Selection,
+    settings: ROSEFWSettings,
+    limits: int,
+    runner: Runner,
+) -> HeldOut | None:
+    """Each fold's scores, from a ranking and a size that were found without it."""
+    # As many trees as vote on a row out of bag, which calibrates a forest well enough.
+    forest, trials = settings.forest, list(selection.trials)
+    n_partitions = 1 if forest.n_partitions == "auto" else int(forest.n_partitions)
+    enough = max(round((1 - IN_BAG) * forest.n_trees), TRIAL_TREES, n_partitions)
+    forest = replace(forest, n_trees=min(forest.n_trees, enough))
+    tasks = []
+    for k, split in enumerate(splits):
+        subset = settings.subset
+        if subset.by_validation:
+            subset = Subset(choose_size(trials[:k] + trials[k + 1 :], selection.sizes)[0])
+        weights = trials[k].weights if k < len(trials) else None
+        own = replace(settings, forest=forest, subset=subset)
+        tasks.append((split, own, weights, -(-limits // len(splits))))
+    pieces = for_each("Validating in each fold", _score_fold, tasks, view, runner)
+    return HeldOut.join(pieces) if pieces else None
 
 
 def _score_fold(
-    split: Split, forest: ForestSettings, features: np.ndarray | None, limits: int, runner: Runner
+    split: Split, settings: ROSEFWSettings, weights: np.ndarray | None, limits: int, runner: Runner
 ) -> HeldOut:
-    trees = grow_forest(split.training, forest, runner, features).trees
-    return score_held_out(split.held_out, [trees], limits, runner)[0]
+    weights = settings.defw.rank(split.training, runner) if weights is None else weights
+    features = columns(weights, settings.subset.size(weights))
+    trees = grow_forest(split.training, settings.forest, runner, features).trees
+    rows, scores = score_rows(split.held_out, [trees], limits, runner)
+    return HeldOut(scores[0], rows.y, rows.share, rows.group)
 
 
 def _as_json(selection: Selection) -> dict[str, Any]:

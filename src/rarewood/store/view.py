@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from rarewood.hashing import mixed, salt_for
 from rarewood.jobs.keeping import Shared, fingerprint
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.scorer import Scorer
@@ -24,6 +25,16 @@ _TASK_CELLS = 1 << 25
 class Division(Protocol):
     def assign(self, group: np.ndarray) -> np.ndarray:
         """The fold of each row, from its group."""
+
+
+@dataclass(frozen=True)
+class _DrawnBlock(MemoryBlock):
+    """Some rows of `bins`, in no order, so that any bucket may be anywhere."""
+
+    positions: np.ndarray
+
+    def locate(self, buckets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.positions, self.facts
 
 
 @dataclass(frozen=True)
@@ -261,6 +272,15 @@ class View:
         """About `limits[c]` rows of each class c, or all of them, in the source's order."""
         rows = self.gather(self.windows(limits, draw), features, bins)
         return self._as_sample(rows)[np.argsort(rows.number)]
+
+    def drawn(self, limits: Any, draw: int) -> "View":
+        """A sample as a view of its own, in this process's memory, with a seed of its own."""
+        rows = self.gather(self.windows(limits, draw))
+        salt, facts = salt_for(self.seed, "drawn", draw), take(rows.facts, np.arange(len(rows)))
+        # The sample's keys fill only its windows; new ones let it be sampled in its turn.
+        facts["key"] = mixed(facts["number"], salt) >> np.uint64(32)
+        block = _DrawnBlock(facts, rows.bins, np.empty(0), rows.positions)
+        return View(replace(self.store, blocks=(block,), seed=int(salt)), self.column)
 
     def _as_sample(self, rows: Rows) -> Rows:
         found = np.bincount(rows.y, minlength=self.n_classes)
