@@ -27,6 +27,10 @@ class Plain:
     def check(self) -> None:
         """Raise through `require` unless the fields are consistent and safe for the kernels."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the fields: what has been cached since must not change a fingerprint."""
+        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}  # type: ignore[arg-type]
+
 
 def require(condition: object, what: str) -> None:
     """Refuse a damaged model. `what` says which part is wrong."""

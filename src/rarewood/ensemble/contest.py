@@ -255,7 +255,12 @@ class Contest:
 
     def _run(self, title: str, orders: Sequence[Order]) -> list[Trial]:
         needed = max(self._bytes(order.member, order.supply.n_rows) for order in orders)
-        return self.runner.map(title, run_trial, [(order,) for order in orders], needed)
+        turns = np.arange(len(orders))
+        if self.whole.deadline == math.inf:  # the slowest go first, so that workers end together
+            demands = {entry.member.name: entry.demand(None) for entry in self.entries}
+            turns = np.argsort([-demands[order.member.name] for order in orders], kind="stable")
+        trials = self.runner.map(title, run_trial, [(orders[k],) for k in turns], needed)
+        return [trials[k] for k in np.argsort(turns)]
 
     def _require_members(self, tried: Sequence[Entry]) -> None:
         if not self.running:

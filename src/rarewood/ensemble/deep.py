@@ -15,7 +15,8 @@ from rarewood.predictors.layers import Layers
 from rarewood.predictors.preprocessor import Prepared, Preprocessor
 
 MAX_ROWS = 8_000_000  # shown to the network in all
-_SHARED_ROWS = 3_000_000  # a shorter run that is made only once affords up to three networks
+_SHARED_ROWS = 3_000_000  # a shorter run affords up to three networks
+_NOISY_WIDTH = 20  # on fewer inputs, networks from different starts end up alike
 _PASSES = 14  # over the rare rows
 _FEWEST_STEPS = 800
 _BATCH, _RATE = 256, 2e-3
@@ -32,7 +33,8 @@ def deep_network(bag: Bag, supply: Supply, settings: Sequence[dict[str, Any]]) -
     n_shown = _PASSES * n_rare / in_bag * min(len(bag.y), 1.5 * bag.n_classes * in_bag)
     n_chunks = np.clip(n_shown, _FEWEST_STEPS * _BATCH, MAX_ROWS) / _CHUNK
     stops = [max(1, round(setting["length"] * n_chunks)) for setting in settings]
-    n_networks = int(np.clip(_SHARED_ROWS // n_shown, 1, 3)) if n_rare >= PLENTY_RARE else 1
+    averaging = n_rare >= PLENTY_RARE and preprocessor.width >= _NOISY_WIDTH
+    n_networks = int(np.clip(_SHARED_ROWS // n_shown, 1, 3)) if averaging else 1
     networks = [_Network(n_rare, bag.n_classes, supply.seed + k) for k in range(n_networks)]
     reached: dict[int, Layers] = {}
     for done, (X, y, weight) in enumerate(

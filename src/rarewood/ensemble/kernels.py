@@ -37,7 +37,7 @@ class Space:
                 sources = np.append(preprocessor.numeric, preprocessor.flagged)
                 gains = np.sqrt(importances[sources] / importances.mean()).astype(np.float32)
                 rows = rows * gains
-            squares = Anchors(rows, np.float32).squared_distances(rows)
+            squares = Anchors(rows).squared_distances(rows, np.float32)
             np.fill_diagonal(squares, 0)
             variance = max(float(rows.var(axis=0).sum()), 1e-9)
             bag.cache["space"] = cls(preprocessor, gains, rows, squares, variance)
@@ -51,8 +51,9 @@ class Space:
     ) -> Prepared:
         """The model with these `weights` (n_rows, n_outputs), less the rows that have none."""
         used = weights.any(axis=1)
+        rows = self.rows if used.all() else self.rows[used]
         head = Layers.of([weights[used]], [biases])
-        machine = KernelMachine(self.rows[used], gamma / self.variance, shape, head, self.gains)
+        machine = KernelMachine(rows, gamma / self.variance, shape, head, self.gains)
         return Prepared(self.preprocessor, machine)
 
 

@@ -16,7 +16,9 @@ from rarewood.selection.subset import best_features
 from rarewood.store.view import Rows, View
 
 _FOLDS = 5
-_ENOUGH_RARE = 1000  # held-out rows of a rare class: more would hardly sharpen any choice
+_FOLDS_NOT_MISSED = 20  # one in so many is too small a part to repay a refit
+_ENOUGH_RARE = 1000  # held-out rows of all rare classes: more would hardly sharpen any choice
+_ENOUGH_EACH = 60  # and of the smallest class
 _FEWEST_GROUPS = 20  # with rare rows in one fold, for that fold to validate alone
 _HELD_OUT_ROWS = (10_000, 100_000)  # of a common class, that every candidate scores
 _SCORE_CELLS = 1 << 21  # held-out rows times classes, which each candidate's scores take
@@ -48,18 +50,20 @@ class Scheme:
 
 
 def plan_scheme(view: View, settings: PTHSSettings, metric: str) -> Scheme:
-    """Few rare rows are all held out in turn; of very many, a small part is set aside for good."""
+    """Few rare rows are all held out in turn; of very many, only a small part is. If that part is
+    too small to be missed, or time is limited, it is set aside for good."""
     n_rare = support(view.counts)
     if settings.validation == "holdout":
         n_folds, n_used, refit = _FOLDS, 1, False
     elif n_rare >= PLENTY_RARE:
-        n_folds, n_used, refit = int(np.clip(n_rare // 2000, 10, 40)), 1, False
+        n_folds, n_used = int(np.clip(n_rare // 2000, 10, 40)), 1
+        refit = n_folds < _FOLDS_NOT_MISSED and settings.time_limit is None
     else:
-        n_folds, n_used, refit = (
-            _FOLDS,
-            min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_RARE / n_rare)),
-            True,
+        present = view.counts[view.counts > 0]
+        share = max(
+            _ENOUGH_RARE / (n_rare * max(len(present) - 1, 1)), _ENOUGH_EACH / present.min()
         )
+        n_folds, n_used, refit = _FOLDS, min(_FOLDS, math.ceil(_FOLDS * share)), True
     splits = _splits(view, n_folds, n_used, metric)
     if settings.validation == "auto" and n_used < n_folds and not _can_stand_alone(splits, view):
         n_folds, n_used, refit = _FOLDS, _FOLDS, True
