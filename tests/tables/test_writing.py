@@ -102,7 +102,11 @@ def test_a_failure_leaves_the_older_output_whole(ending, write, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("a.xlsx", "in which format"), ("a.parquet.gz", "in which format"), ("no/a.csv", "not exist")],
+    [
+        ("a.xlsx", "in which format"),
+        ("a.parquet.gz", "in which format"),
+        ("no/a.csv", "there is no folder"),
+    ],
 )
 def test_bad_destinations_are_refused(name, message, tmp_path):
     with pytest.raises(RarewoodError, match=message):

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from rarewood.errors import RarewoodError
-from rarewood.outputs import STANDARD_OUTPUT, atomic
+from rarewood.outputs import STANDARD_OUTPUT, atomic, require_writable
 from rarewood.tables.batch import BATCH_CELLS, Batch, Coded, Layout
 from rarewood.tables.columns import arrow_array, arrow_text
 from rarewood.tables.formats.text_output import write_arff, write_delimited
@@ -39,10 +39,7 @@ def output_format(path: Destination) -> str:
             f"cannot tell in which format to write {target}; end its name with .csv, .tsv, "
             ".arff (each also with .gz or .zst) or .parquet"
         )
-    if target.is_dir():
-        raise RarewoodError(f"cannot write {target}: it is a folder")
-    if not target.parent.is_dir():
-        raise RarewoodError(f"cannot write {target}: the folder {target.parent} does not exist")
+    require_writable(target)
     return form
 
 

@@ -1,6 +1,5 @@
 """Where a job runs, and where it keeps its work."""
 
-import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from typing import Any
 from rarewood.errors import RarewoodError
 from rarewood.jobs.keeping import FolderInUse, fingerprint
 from rarewood.jobs.runner import Progress, Runner
-from rarewood.outputs import is_stream
+from rarewood.outputs import is_stream, require_writable
 from rarewood.tables.batch import Table
 
 # Prediction on fewer cells than this is redone sooner than its results are kept.
@@ -59,10 +58,5 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) 
             continue
         if output.resolve() in taken:
             raise RarewoodError(f"{output} is also an input or another output; choose a new name")
-        if output.is_dir():
-            raise RarewoodError(f"cannot write {output}: it is a folder")
-        if not output.parent.is_dir():
-            raise RarewoodError(f"cannot write {output}: there is no folder {output.parent}")
-        if not os.access(output if output.exists() else output.parent, os.W_OK):
-            raise RarewoodError(f"cannot write {output}: permission denied")
+        require_writable(output)
         taken.add(output.resolve())
