@@ -98,6 +98,16 @@ def test_strings_dates_and_identifiers_are_left_out_and_named(write):
     )
 
 
+def test_a_column_that_repeats_after_the_first_rows_is_no_identifier(write):
+    header = (
+        "@relation r\n@attribute at real\n@attribute size_index real\n@attribute y {a}\n@data\n"
+    )
+    found = load(
+        write(header + "".join(f"{i % 90},{i % 70 * 7},a\n" for i in range(200)), "a.arff")
+    )
+    assert found.schema.names == ("at", "size_index")
+
+
 def test_meka_and_mulan_labels(write):
     assert load(write(labelled("abc", "r: -C 2"), "a.arff")).schema.targets == ("a", "b")
     assert load(write(labelled("abc", "r: -C -2"), "a.arff")).schema.targets == ("b", "c")

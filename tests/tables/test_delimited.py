@@ -317,3 +317,14 @@ def test_limits_are_stated(write, monkeypatch):
     monkeypatch.setattr(textfile, "MAX_LINE_BYTES", 1 << 20)
     with pytest.raises(RarewoodError, match="line 32: the line is over 1 MB"):
         load(write(CLEAN + "1" * (3 << 20)))
+
+
+def test_measurements_that_are_mostly_words_are_named(write):
+    rows = "".join(f"{'<0.1' if i % 3 else i / 7},{i % 2}\n" for i in range(90))
+    assert "Read 'dose' as categories" in load(write("dose,y\n" + rows)).notes
+
+
+@pytest.mark.parametrize("name", ["", "~$data.xlsx", "a,b\n" * 200], ids=["empty", "lock", "text"])
+def test_odd_names_are_no_files(name):
+    with pytest.raises(RarewoodError, match="no such file"):
+        load(name)

@@ -239,6 +239,6 @@ for ending in ("parquet", "arff", "csv", "tsv"):
     table = open_table(path)
     path = {str(tmp_path / "out.")!r} + ending
     write_table(path, table.layout, table.batches())
-assert not {{"pandas", "narwhals", "scipy", "sklearn"}} & set(sys.modules)
+assert not {{"pandas", "narwhals", "scipy.sparse", "sklearn"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

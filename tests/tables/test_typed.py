@@ -55,6 +55,24 @@ def test_long_row_groups_are_read_in_strips_of_columns(frame, tmp_path, monkeypa
     assert strips.ids == whole.ids
 
 
+def test_a_model_finds_its_weight_column_again(frame, tmp_path):
+    frame.to_parquet(tmp_path / "a.parquet")
+    schema = load(tmp_path / "a.parquet", weights="family").schema
+    for source in (tmp_path / "a.parquet", frame):
+        found = load(source, schema=schema, labelled=True)
+        assert found.table.layout.weight == "family"
+        assert_array_equal(found.joined("weights"), frame["family"])
+        for options in ({"labelled": True, "ignore": "family"}, {}):
+            assert load(source, schema=schema, **options).batches[0].weights is None
+
+
+def test_frames_that_arrow_cannot_take_as_they_are():
+    frame = pd.DataFrame({"a": np.array([1, 2], ">f8"), "b": pd.Categorical([1, "x"])})
+    assert load(frame, [0, 1]).X.tolist() == [[1, 0], [2, 1]]
+    with pytest.raises(RarewoodError, match="neither numbers nor text"):
+        load(np.array([["\ud800"], ["a"]], object), [0, 1])
+
+
 def test_a_saved_index_is_neither_feature_nor_label(frame, tmp_path):
     frame.drop(columns="protein").sample(50, random_state=0).to_parquet(tmp_path / "a.parquet")
     schema = load(tmp_path / "a.parquet").schema
@@ -77,6 +95,10 @@ def test_other_types_are_left_out_and_missing_labels_marked(tmp_path):
     assert "'day': dates" in found.notes
     with pytest.raises(RarewoodError, match="column 'list' holds neither"):
         load(tmp_path / "a", "list")
+    schema = load(pa.table({"list": [0.5, 2, 3]}), [0, 1, 1]).schema
+    for source in (tmp_path / "a", pa.table(columns)):
+        with pytest.raises(RarewoodError, match="column 'list' holds lists"):
+            load(source, schema=schema)
 
 
 def test_bad_parquet_is_refused(frame, tmp_path, write):

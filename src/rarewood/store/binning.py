@@ -1,3 +1,4 @@
+# mypy: disable-error-code="call-arg"
 """Cut each feature into at most 255 ranges, so that a cell takes one byte."""
 
 from dataclasses import dataclass

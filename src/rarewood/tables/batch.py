@@ -55,6 +55,7 @@ class Layout:
     id: str | None = None
     named: bool = True  # False where the feature names were made up: x0, x1, ...
     notes: tuple[str, ...] = ()  # for the user: columns left out, and the like
+    weight: str | None = None
 
 
 class Part(Protocol):

@@ -90,15 +90,23 @@ def factorise(column: pa.Array) -> tuple[list[Any], np.ndarray]:
     return values, codes
 
 
-def coded(column: pa.Array, spell: Callable[[Any], str]) -> tuple[list[str], np.ndarray]:
-    """The sorted spellings, and each cell's int32 position among them; -1 if it is missing.
+def sorted_levels(
+    values: Sequence[Any], spell: Callable[[Any], str]
+) -> tuple[list[str], list[int]]:
+    """The sorted spellings, and each value's position among them; -1 if it is missing.
 
     Sorted, so that a batch with every level already has the codes of the schema.
     """
-    values, codes = factorise(column)
     texts = ["" if value is None or value != value else spell(value) for value in values]
     position = {text: k for k, text in enumerate(sorted(set(texts).difference(MISSING)))}
-    return list(position), np.array([position.get(text, -1) for text in texts], np.int32)[codes]
+    return list(position), [position.get(text, -1) for text in texts]
+
+
+def coded(column: pa.Array, spell: Callable[[Any], str]) -> tuple[list[str], np.ndarray]:
+    """The `sorted_levels` of a column, and each cell's int32 position among them."""
+    values, codes = factorise(column)
+    levels, positions = sorted_levels(values, spell)
+    return levels, np.array(positions, np.int32)[codes]
 
 
 def level_codes(column: pa.Array) -> tuple[list[str], np.ndarray]:
@@ -172,6 +180,8 @@ class FeatureReader:
         if self.other:
             columns, names = chosen.columns, chosen.schema.names
             for k in self.other:
+                if pa.types.is_nested(columns[k].type):
+                    raise BadValue(names[k], 0, "holds lists or records, not numbers or categories")
                 if k in self.nominal:
                     levels[k], values = level_codes(columns[k])
                 else:

@@ -29,11 +29,12 @@ def find_files(source: Any) -> list[str]:
     """The absolute paths that paths, globs and folders stand for; part-2 comes before part-10."""
     files: list[str] = []
     for item in source if isinstance(source, list | tuple) else [source]:
-        path = Path(item).expanduser()
-        pattern = glob.escape(str(path)) if path.exists() else str(path)
+        # Path's own methods raise for names such as ~$data.xlsx, and take "" for this folder.
+        path = os.path.expanduser(item)  # noqa: PTH111
+        pattern = glob.escape(path) if os.path.exists(path) else path  # noqa: PTH110
         matches = list(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207
         if not matches:
-            raise RarewoodError(f"no such file: {os.fspath(item)}")
+            raise RarewoodError(f"no such file: {os.fspath(item)[:300]}")
         for match in sorted(matches, key=_natural):
             files += [
                 str(file.absolute()) for file in (_shards(match) if match.is_dir() else [match])

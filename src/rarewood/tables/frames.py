@@ -6,6 +6,7 @@ are, because pandas holds them in blocks that Arrow would have to take apart one
 
 import numbers
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -138,9 +139,10 @@ class _PandasFrame:
             raise RarewoodError(f"Complex data not supported: column {self.names[j]!r}")
         if hasattr(series, "sparse"):
             series = series.sparse.to_dense()
-        if series.dtype == object:
-            return pa.chunked_array([_from_objects(series.to_numpy(na_value=None))])
-        return pa.table([pa.array(series)], ["values"]).column(0)
+        if series.dtype != object:
+            with suppress(pa.ArrowException):  # categories of mixed types, or big-endian numbers
+                return pa.table([pa.array(series)], ["values"]).column(0)
+        return pa.chunked_array([_from_objects(series.to_numpy(object, na_value=None))])
 
     def kinds(self) -> list[Kind]:
         judged = sorted({*self._converted, *judge.identifier_candidates(self.names)})
@@ -173,6 +175,15 @@ def open_frame(
     source: Any, y: Any, groups: Any, weights: Any, options: ReadOptions, schema: Schema | None
 ) -> Table:
     """`y`, `groups` and `weights` are arrays, or None if `options` names their columns."""
+    try:
+        return _open_frame(source, y, groups, weights, options, schema)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
+        raise RarewoodError(f"a column of X is neither numbers nor text: {error}") from None
+
+
+def _open_frame(
+    source: Any, y: Any, groups: Any, weights: Any, options: ReadOptions, schema: Schema | None
+) -> Table:
     pandas = sys.modules.get("pandas")
     is_pandas = pandas is not None and isinstance(source, pandas.DataFrame)
     frame = _PandasFrame(source) if is_pandas else _ArrowFrame(source)

@@ -3,8 +3,8 @@
 import fnmatch
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property, lru_cache
 
@@ -50,6 +50,12 @@ class Header:
     # Where kinds are guesses: whether a column's first numbers could stand for categories.
     holds_codes: Callable[[str], bool] | None = None
     notes: tuple[str, ...] = ()
+
+    def with_kind(self, kind: Kind, columns: Iterable[int | None]) -> "Header":
+        chosen = set(columns)
+        return replace(
+            self, kinds=tuple(kind if j in chosen else k for j, k in enumerate(self.kinds))
+        )
 
 
 @lru_cache(maxsize=8)

@@ -11,6 +11,7 @@ from rarewood.tables.header import ROW_NAMES, Kind
 from rarewood.tables.spelling import MISSING
 
 SAMPLE_ROWS = 2_000
+SAMPLE_BYTES = 2 << 20  # of text; long rows are judged by fewer
 # Whole numbers of no more kinds than this may be codes, as chromosomes are beside X and Y.
 MAX_CODES = 64
 _LONGEST_NAME = 64  # on average; longer unique values are descriptions or sequences

@@ -63,6 +63,8 @@ def plan_columns(header: Header, options: ReadOptions, schema: Schema | None) ->
             targets = _model_labels(header, spare, targets, names, schema)
         if options.labelled and group is None and header.named:
             group = names.get(schema.group)
+        if options.labelled and weight is None and header.named:
+            weight = found if (found := names.get(schema.weight)) in spare else None
         if row_id is None and header.named:
             row_id = names.get(schema.id)
     if row_id is None:
@@ -78,6 +80,7 @@ def plan_columns(header: Header, options: ReadOptions, schema: Schema | None) ->
         None if row_id is None else header.names[row_id] or "id",
         header.named if schema is None else schema.named,
         tuple(notes),
+        None if weight is None else header.names[weight],
     )
     return Plan(layout, features, targets, group, row_id, weight)
 

@@ -30,6 +30,7 @@ class Schema(Plain, kind="schema"):
     group: str | None = None
     id: str | None = None
     named: bool = True
+    weight: str | None = None
 
     @property
     def n_levels(self) -> np.ndarray:
@@ -127,7 +128,7 @@ class Tally:
             )
         return Schema(
             layout.features, layout.nominal, levels, layout.targets, classes,
-            layout.group, layout.id, layout.named,
+            layout.group, layout.id, layout.named, layout.weight,
         )  # fmt: skip
 
 

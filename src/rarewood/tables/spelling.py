@@ -1,6 +1,5 @@
 """How labels, levels, group names and missing values are spelt in text."""
 
-import functools
 import hashlib
 import re
 import unicodedata
@@ -126,7 +125,7 @@ def group_keys(names: np.ndarray | Iterable[Any]) -> np.ndarray:
     return np.array([_group_number(level_text(name)) for name in names], np.uint64)
 
 
-@functools.lru_cache(maxsize=1 << 16, typed=True)  # each batch names the same groups again
+@lru_cache(maxsize=1 << 16)  # each batch names the same groups again
 def _group_number(name: str) -> int:
     if _WHOLE.fullmatch(name):
         return int(name) % 2**64

@@ -3,6 +3,7 @@
 Several messages repeat scikit-learn's words, which its estimator checks and its users look for.
 """
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def coded_groups(groups: Any, n_rows: int) -> np.ndarray:
 
 def checked_weights(weights: Any, n_rows: int) -> np.ndarray:
     """Row weights as float32; one number serves every row."""
-    if isinstance(weights, int | float):
+    if isinstance(weights, Real):
         weights = np.full(n_rows, weights)
     given = _vector(weights, "sample_weight", n_rows)
     try:

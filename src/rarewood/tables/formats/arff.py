@@ -1,9 +1,11 @@
 """The rows of ARFF and KEEL files, dense or sparse."""
 
+import io
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,20 +18,23 @@ from rarewood.tables.columns import arrow_text, parse_number
 from rarewood.tables.formats.arff_header import QUOTED, Declarations, split_values, unquoted
 from rarewood.tables.formats.fields import Fields, Tidied
 from rarewood.tables.formats.reading import Reading
+from rarewood.tables.formats.scanning import byte_meanings
 from rarewood.tables.formats.spans import TextSource
-from rarewood.tables.formats.sparse import (
-    SPARSE_CHUNK_BYTES,
-    Entries,
-    SparseMaker,
-    sparse_part_bytes,
-)
+from rarewood.tables.formats.sparse import Entries, SparseMaker
 from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
 from rarewood.tables.header import Header, Kind
-from rarewood.tables.kinds import SAMPLE_ROWS, identifier_candidates, is_identifier, kind_of_text
+from rarewood.tables.kinds import (
+    SAMPLE_BYTES,
+    SAMPLE_ROWS,
+    identifier_candidates,
+    is_identifier,
+    kind_of_text,
+)
 from rarewood.tables.spelling import csv_field
 
 WEIGHT = "instance weight"  # the column made of the {0.5} that may end a row
 
+_FEW_ROWS = 50
 _WEIGHT = re.compile(r"(?:,|(?<=\}))\s*\{\s*([-+.0-9eE]+)\s*\}\Z")
 _ENTRY = re.compile(rf"\s*+([0-9]{{1,9}})\s++({QUOTED}|[^,}}]*+)\s*+([,}}])")
 _SPECIAL = re.compile(r"""['"{%\r]""")
@@ -44,12 +49,8 @@ class Rows:
     weighted: bool = False
     decimal: str = "."
 
-    def plain(self, data: bytes) -> pa.csv.ParseOptions | None:
-        if self.weighted or any(mark in data for mark in (b'"', b"\\", b"{", b"%")):
-            return None
-        if b"'" in data and (b" '" in data or b"\t'" in data):
-            return None
-        return pa.csv.ParseOptions(quote_char="'", double_quote=False)
+    def meanings(self, data: bytes) -> np.ndarray | None:
+        return None if self.weighted else byte_meanings(",", ".", "'\"", "%", "\\{")
 
     def tidy(self, data: bytes) -> Tidied:
         lines, rows = [], []
@@ -75,7 +76,7 @@ class Rows:
         return values + [weight[1] if weight else "1"] * self.weighted
 
     def _dense(self, text: str) -> list[str]:
-        if "," in _WORD.sub("", text):
+        if "," in (_WORD.sub("", text) if "'" in text or '"' in text else text):
             return split_values(text)
         words = _WORD.findall(text)
         comment = next((k for k, word in enumerate(words) if word.startswith("%")), None)
@@ -97,12 +98,12 @@ class Rows:
         return values
 
 
-def data_lines(data: bytes) -> list[tuple[int, str]]:
+def data_lines(data: bytes) -> Iterator[tuple[int, str]]:
     """The lines that are neither blank nor comments, with their numbers from 0."""
-    if b"%" in data:
-        data = re.sub(rb"(?m)^[ \t]*%.*", b"", data)  # old comments are often not UTF-8
-    lines = (text.strip().lstrip("\ufeff") for text in decoded(data).split("\n"))
-    return [(line, text) for line, text in enumerate(lines) if text]
+    for line, piece in enumerate(io.BytesIO(data)):
+        # Old comments are often not UTF-8.
+        if not piece.lstrip().startswith(b"%") and (text := decoded(piece, line).strip()):
+            yield line, text
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class SparseRows:
         maker = SparseMaker(reading, self.names, defaults, self.declared)
 
         def parse(data: bytes) -> Batch | None:
-            rows = data_lines(data)
+            rows = list(data_lines(data))
             if not rows:
                 return None
             entries = self._simple([text for _, text in rows]) or self._general(rows, defaults)
@@ -160,7 +161,7 @@ class ArffSource(TextSource):
     def __init__(self, file: TextFile, declared: Declarations, label_file: Path | None) -> None:
         self.file = file
         self.first = declared.end if declared.path == file.path else 0
-        rows = self._first_rows()
+        rows = self._first_rows(_FEW_ROWS)
         if not rows and declared.path == file.path:
             raise RarewoodError(
                 f"{file.path} declares columns but has no rows; if it is the header of another "
@@ -174,59 +175,56 @@ class ArffSource(TextSource):
         levels = declared.levels
         defaults = tuple(levels[name][0] if name in levels else "0" for name in header.names)
         if self.sparse:  # indicator columns count as numbers, so that the table stays sparse
-            flags = [levels.get(name) == ("0", "1") for name in header.names]
-            kinds = zip(flags, header.kinds, strict=True)
-            header = replace(header, kinds=tuple(Kind.NUMBER if f else kind for f, kind in kinds))
+            flags = [j for j, name in enumerate(header.names) if levels.get(name) == ("0", "1")]
+            header = header.with_kind(Kind.NUMBER, flags)
         dialect = Rows(
             defaults, any(text[-1] == "}" and _WEIGHT.search(text[-64:]) for text in rows)
         )
-        header = _with_identifiers(header, levels, dialect, rows)
+        # A few rows clear most files. A column that looks like identifiers there is judged by more.
+        if _identifiers(header, levels, dialect, rows[:_FEW_ROWS]):
+            rows = self._first_rows(SAMPLE_ROWS)[:SAMPLE_ROWS]
+            header = header.with_kind(Kind.IDENTIFIER, _identifiers(header, levels, dialect, rows))
         if dialect.weighted:
             names, all_kinds = (*header.names, WEIGHT), (*header.kinds, Kind.NUMBER)
             header = replace(header, names=names, kinds=all_kinds, weight=len(defaults))
         self._header = header
         self.syntax = (SparseRows if self.sparse else Fields)(header.names, dialect, levels)
 
-    def _first_rows(self) -> list[str]:
+    def _first_rows(self, count: int) -> list[str]:
+        """About `count` rows, or more where braces may mean weights, within `SAMPLE_BYTES`."""
         rows: list[str] = []
         for offset, data in self.file.chunks(self.first, None, 1 << 18):
             with self.file.locating(offset):
-                rows += [text for _, text in data_lines(data)]
-            if rows:
+                lines = islice(data_lines(data), None if b"}" in data else count - len(rows))
+                rows += [text for _, text in lines]
+            if len(rows) >= count or (rows and offset + len(data) > self.first + SAMPLE_BYTES):
                 break
         return rows
 
     def header(self, following: Sequence["ArffSource"]) -> Header:
         return self._header
 
-    @property
-    def chunk_bytes(self) -> int:
-        return SPARSE_CHUNK_BYTES if self.sparse else super().chunk_bytes
 
-    def part_bytes(self, reading: Reading) -> int:
-        return sparse_part_bytes(self, reading) if self.sparse else super().part_bytes(reading)
-
-
-def _with_identifiers(
+def _identifiers(
     header: Header, levels: Mapping[str, Sequence[str]], dialect: Rows, rows: list[str]
-) -> Header:
+) -> set[int]:
     """ARFF has no type for identifiers: they come as strings, as numbers or as a level a row."""
-    names, kinds = header.names, list(header.kinds)
+    names, kinds = header.names, header.kinds
     many = {j for j, name in enumerate(names) if len(levels.get(name, ())) >= 20}
     many |= {j for j, kind in enumerate(kinds) if kind is Kind.TEXT}
     candidates = sorted({*many, *identifier_candidates(names)} - {*header.labels})
-    sample = []
-    for text in rows[: SAMPLE_ROWS if many else 50]:
+    sample, found = [], set()
+    for text in rows:
         with suppress(BadLine, IndexError):  # reported, with its line, when the rows are read
             values = dialect.values(0, text)
             sample.append([values[j] for j in candidates])
     for j, cells in zip(candidates, zip(*sample, strict=True), strict=False):
-        found = np.array([parse_number(cell) for cell in cells], float)
-        if is_identifier(names[j], found if kinds[j] is Kind.NUMBER else found[:0], j == 0) or (
+        numbers = np.array([parse_number(cell) for cell in cells if kinds[j] is Kind.NUMBER], float)
+        if is_identifier(names[j], numbers, j == 0) or (
             j in many and kind_of_text(arrow_text(cells), typed=True) is Kind.IDENTIFIER
         ):
-            kinds[j] = Kind.IDENTIFIER
-    return replace(header, kinds=tuple(kinds))
+            found.add(j)
+    return found
 
 
 def _without_absent_labels(header: Header, row: str) -> Header:

@@ -118,12 +118,9 @@ class Declarations:
         check_names(names, self.path)
         header = Header(self.path, names, tuple(self.kinds))
         if self.inputs:
-            inputs = {*self._positions(self.inputs, "@inputs")}
-            last = len(names) - 1 if not self.outputs else None
-            kinds = (
-                k if j in inputs or j == last else Kind.IGNORED for j, k in enumerate(self.kinds)
-            )
-            header = replace(header, kinds=tuple(kinds))
+            inputs = self._positions(self.inputs, "@inputs")
+            others = set(range(len(names) if self.outputs else len(names) - 1)).difference(inputs)
+            header = header.with_kind(Kind.IGNORED, others)
         if self.outputs:
             return replace(header, labels=self._positions(self.outputs, "@outputs"))
         if label_file is not None:

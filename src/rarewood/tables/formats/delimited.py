@@ -17,18 +17,15 @@ from rarewood.tables.formats.sniffing import ROWS_JUDGED, FirstRows, sniff_diale
 from rarewood.tables.formats.spans import TextSource
 from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
 from rarewood.tables.header import Header, Kind, check_names, check_width, made_up_names, some
-from rarewood.tables.kinds import SAMPLE_ROWS, mixed_note
+from rarewood.tables.kinds import SAMPLE_BYTES, SAMPLE_ROWS, mixed_note
 from rarewood.tables.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from rarewood.tables.spelling import unguarded
 
-_SAMPLE_BYTES = 2 << 20
 _UNNAMED = "column "  # and its number: what a column with an empty name is called
 
 
 class DelimitedSource(TextSource):
     """A delimited file, opened as far as its header."""
-
-    syntax: Fields
 
     def __init__(
         self,
@@ -124,7 +121,7 @@ class DelimitedSource(TextSource):
                 read_tidied(tidied, self.names, {self.names[0]: pa.string()})
             rows += more[: SAMPLE_ROWS - len(rows)]
             size += len(data)
-            if len(rows) == SAMPLE_ROWS or (size > _SAMPLE_BYTES and len(rows) >= 8):
+            if len(rows) == SAMPLE_ROWS or (size > SAMPLE_BYTES and len(rows) >= 8):
                 break
         if not rows:
             raise RarewoodError(f"{self.path} has no rows")
@@ -132,13 +129,8 @@ class DelimitedSource(TextSource):
 
     def header(self, following: Sequence["DelimitedSource"]) -> Header:
         names, sample = self.names, self._sample(following)
-        spelt_out = sample.spelt_out()
-        for source in (self, *following):
-            source.syntax = replace(source.syntax, spelt_out=spelt_out)
         unnamed = [j for j, name in enumerate(names) if not name or name.startswith(_UNNAMED)]
-        kinds = list(sample.kinds)
-        for j in filter(sample.is_empty, unnamed if self.named else (0, len(names) - 1)):
-            kinds[j] = Kind.BLANK
+        blank = filter(sample.is_empty, unnamed if self.named else (0, len(names) - 1))
         notes = []
         if self.n_titles:
             notes.append(f"Skipped {self.n_titles} line(s) above the table.")
@@ -149,11 +141,11 @@ class DelimitedSource(TextSource):
         header = Header(
             self.path,
             names,
-            tuple(kinds),
+            tuple(sample.kinds),
             self.named,
             holds_codes=sample.holds_codes,
             notes=tuple(notes),
-        )
+        ).with_kind(Kind.BLANK, blank)
         return header if self.descriptor is None else self.descriptor.applied(header)
 
 

@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from rarewood.tables.formats.fields import Tidied
+from rarewood.tables.formats.scanning import byte_meanings
 from rarewood.tables.formats.textfile import BadLine, decoded
 
 SPACES = " "  # as a delimiter: any run of spaces and tabs
@@ -59,16 +61,10 @@ class Delimited:
             for text in fields
         ]
 
-    def plain(self, data: bytes) -> pa.csv.ParseOptions | None:
-        quoted = b'"' in data
-        if (
-            self.delimiter == SPACES
-            or (quoted and re.search(rb'"(?<= ")(?![\r\n%b])' % self.delimiter.encode(), data))
-            or (b"#" in data and (data.startswith(b"#") or b"\n#" in data))
-            or (self.header and self.header[:200].encode() in data)
-        ):
+    def meanings(self, data: bytes) -> np.ndarray | None:
+        if self.delimiter == SPACES or (self.header and self.header[:200].encode() in data):
             return None
-        return pa.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted)
+        return byte_meanings(self.delimiter, self.decimal, '"', multiline=True)
 
     def tidy(self, data: bytes) -> Tidied:
         delimiter = "\t" if self.delimiter == SPACES else self.delimiter

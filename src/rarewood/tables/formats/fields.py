@@ -1,25 +1,30 @@
-"""Rows of separated fields, read by Arrow: CSV, TSV, dense ARFF, KEEL and the like.
+"""Rows of separated fields: CSV, TSV, dense ARFF, KEEL and the like.
 
-A chunk goes to Arrow as it is. Only if its dialect sees something that Arrow would misread, or
-Arrow refuses it, is it taken apart in Python, to be tidied or to find the line at fault.
+A chunk is first scanned as it is. Only if something in it is irregular is it taken apart in
+Python, to be tidied for Arrow's reader or to find the line at fault.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from rarewood.tables.batch import Batch, Reread
-from rarewood.tables.columns import BadValue, NotNumber
+from rarewood.tables.columns import BadValue, NotNumber, arrow_array, parse_number, sorted_levels
 from rarewood.tables.formats.reading import BatchMaker, Reading
+from rarewood.tables.formats.scanning import scan
 from rarewood.tables.formats.textfile import BadLine
 from rarewood.tables.header import Kind
 from rarewood.tables.kinds import kind_of_text
-from rarewood.tables.spelling import MISSING_NUMBER
+from rarewood.tables.limits import as_float32
+from rarewood.tables.spelling import MISSING_NUMBER, level_text
 
-LEVELS = pa.dictionary(pa.int32(), pa.string())
 # Arrow trims the spaces around a number, but not those around a missing value.
 _NULLS = [text for mark in MISSING_NUMBER for text in (mark, f" {mark}")]
 _MANY_COLUMNS = 2000
@@ -32,8 +37,8 @@ class Dialect(Protocol):
     @property
     def decimal(self) -> str: ...
 
-    def plain(self, data: bytes) -> pa.csv.ParseOptions | None:
-        """How Arrow can read the chunk as it is, unless the chunk needs tidying first."""
+    def meanings(self, data: bytes) -> np.ndarray | None:
+        """The `byte_meanings` with which to scan the chunk, unless it needs tidying first."""
 
     def tidy(self, data: bytes) -> Tidied:
         """The chunk without blank lines and comments, and in quotes that Arrow knows."""
@@ -108,41 +113,32 @@ class Fields:
     names: tuple[str, ...]
     dialect: Dialect
     declared: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    spelt_out: tuple[str, ...] = ()  # numbers known to need parsing in Python: TRUE, 5%
 
     @property
     def last_field(self) -> str | None:
         return self.names[-1]
 
     def parser(self, reading: Reading) -> Callable[[bytes], Batch | None]:
-        types = dict.fromkeys(reading.used, pa.float32())
-        types |= dict.fromkeys([*filter(types.__contains__, self.spelt_out), *reading.text], LEVELS)
-        if reading.plan.id is not None:
-            types[reading.names[reading.plan.id]] = pa.string()
         maker = BatchMaker(reading, self.dialect.decimal, self.declared)
+        scanner = _Scanner(self.names, maker)
 
         def parse(data: bytes) -> Batch | None:
-            if (syntax := self.dialect.plain(data)) is not None:
-                try:
-                    rows = read_fields(data, self.names, syntax, types, self.dialect.decimal)
-                    if rows is not None and not _may_have_blank_row(rows, data, syntax.delimiter):
-                        return maker.batch(rows)
-                except (pa.ArrowInvalid, BadValue):
-                    pass
-            return self._parse_carefully(data, types, maker)
+            batch = None
+            if (meanings := self.dialect.meanings(data)) is not None:
+                with suppress(pa.ArrowInvalid, BadValue):
+                    batch = scanner.batch(data, meanings)
+            return batch or self._parse_carefully(data, maker)
 
         return parse
 
-    def _parse_carefully(
-        self, data: bytes, types: Mapping[str, pa.DataType], maker: BatchMaker
-    ) -> Batch | None:
-        tidied = self.dialect.tidy(data)
+    def _parse_carefully(self, data: bytes, maker: BatchMaker) -> Batch | None:
+        reading, tidied = maker.reading, self.dialect.tidy(data)
+        types = dict.fromkeys(reading.used, pa.float64()) | dict.fromkeys(reading.text, pa.string())
         rows = read_tidied(tidied, self.names, types, self.dialect.decimal)
         try:
             return None if rows is None else maker.batch(rows)
         except BadValue as bad:
             problem = str(bad)
-            reading = maker.reading
             if isinstance(bad, NotNumber) and reading.reopen and bad.column in reading.features:
                 late = self._categories(rows, set(reading.features) - set(reading.text))
                 if late and (table := reading.reopen(late)):
@@ -153,14 +149,48 @@ class Fields:
     def _categories(self, rows: pa.RecordBatch, numeric: Iterable[str]) -> tuple[str, ...]:
         """The columns that were taken for numbers and here turn out to hold categories."""
         decimal = self.dialect.decimal
-        text = [name for name in sorted(numeric) if rows.column(name).type != pa.float32()]
+        text = [name for name in sorted(numeric) if rows.column(name).type != pa.float64()]
         return tuple(n for n in text if kind_of_text(rows.column(n), decimal) is not Kind.NUMBER)
 
 
-def _may_have_blank_row(rows: pa.RecordBatch, data: bytes, delimiter: str) -> bool:
-    """Spreadsheets save an empty row as bare separators, which Arrow takes for missing values."""
-    for j in range(min(rows.num_columns, 8)):
-        if rows.column(j).type == pa.float32() and not rows.column(j).null_count:
-            return False
-    starts = [blank + delimiter.encode() for blank in (b"", b" ", b'""')]
-    return any(data.startswith(start) or b"\n" + start in data for start in starts)
+class _Scanner:
+    """Makes batches of what `scan` finds. Its columns are `Reading.used`, features first."""
+
+    def __init__(self, names: Sequence[str], maker: BatchMaker) -> None:
+        self.maker, reading = maker, maker.reading
+        position = {name: k for k, name in enumerate(reading.used)}
+        self.columns = np.array([position.get(name, -1) for name in names], np.int32)
+        self.others = {name: position[name] for name in reading.others}
+        self.nominal = set(reading.plan.layout.nominal)
+        self.is_text = np.zeros(len(position), bool)
+        self.is_text[[*self.nominal, *self.others.values()]] = True
+
+    def batch(self, data: bytes, meanings: np.ndarray) -> Batch | None:
+        """None if the chunk must be read carefully."""
+        scanned = scan(data, meanings, self.columns, self.is_text)
+        if scanned is None:
+            return None
+        words, n_features = scanned.words, len(self.maker.reading.plan.features)
+        others = [words.take(arrow_array(scanned.word_numbers(k))) for k in self.others.values()]
+        in_features = np.flatnonzero(scanned.owners < n_features)
+        found: dict[int, dict[int, str]] = defaultdict(dict)
+        for at, k, word in zip(
+            in_features.tolist(),
+            scanned.owners[in_features].tolist(),
+            words.take(arrow_array(in_features)).to_pylist(),
+            strict=True,
+        ):
+            found[k][at] = word
+        values, levels = np.zeros(len(words)), {}
+        for k, own in found.items():
+            if k in self.nominal:
+                levels[k], codes = sorted_levels(list(own.values()), level_text)
+                meant: list[Any] = [code if code >= 0 else np.nan for code in codes]
+            elif None in (meant := [_number(word, self.maker.decimal) for word in own.values()]):
+                return None
+            values[list(own)] = meant
+        X = as_float32(scanned.matrix(n_features, as_float32(values)))
+        return self.maker.beside(X, levels, pa.RecordBatch.from_arrays(others, list(self.others)))
+
+
+_number = lru_cache(maxsize=64)(parse_number)  # every column has the same marks for missing values

@@ -9,13 +9,8 @@ import numpy as np
 from rarewood.tables.batch import Batch
 from rarewood.tables.columns import arrow_text
 from rarewood.tables.formats.reading import Reading
-from rarewood.tables.formats.spans import TextSource
-from rarewood.tables.formats.sparse import (
-    SPARSE_CHUNK_BYTES,
-    Entries,
-    SparseMaker,
-    sparse_part_bytes,
-)
+from rarewood.tables.formats.spans import SPARSE_CHUNK_BYTES, TextSource
+from rarewood.tables.formats.sparse import Entries, SparseMaker
 from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
 from rarewood.tables.header import Header, Kind, wrong_width
 from rarewood.tables.limits import MAX_CLASSES, MAX_COLUMNS
@@ -28,7 +23,7 @@ _PAIR = re.compile(r"[0-9]{1,9}:[^\s:]+")
 def _rows(data: bytes) -> list[tuple[int, str, str, str]]:
     """The line number, label, group and pairs of each row."""
     rows = []
-    for line, text in enumerate(decoded(data).lstrip("\ufeff").split("\n")):
+    for line, text in enumerate(decoded(data).split("\n")):
         if text := text.partition("#")[0].strip():
             start = _START.match(text)
             assert start is not None
@@ -121,15 +116,11 @@ class Pairs:
 class LibsvmSource(TextSource):
     """One of the libsvm files of a table; they share their columns."""
 
-    first = 0
+    first, sparse = 0, True
 
     def __init__(self, file: TextFile, syntax: Pairs, row_bytes: float) -> None:
         self.file, self.row_bytes = file, row_bytes
         self.syntax: Pairs = syntax
-
-    @property
-    def chunk_bytes(self) -> int:
-        return SPARSE_CHUNK_BYTES
 
     def header(self, following: Sequence["LibsvmSource"]) -> Header:
         names, n_features = self.names, self.syntax.n_features
@@ -137,9 +128,6 @@ class LibsvmSource(TextSource):
         group = len(names) - 1 if names[-1] == "qid" else None
         kinds = (Kind.NUMBER,) * n_features + (Kind.NOMINAL,) * (len(names) - n_features)
         return Header(self.path, names, kinds, False, labels, group=group)
-
-    def part_bytes(self, reading: Reading) -> int:
-        return sparse_part_bytes(self, reading)
 
 
 def open_libsvm(files: Sequence[TextFile], schema: Schema | None) -> list[LibsvmSource]:

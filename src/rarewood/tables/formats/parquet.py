@@ -120,7 +120,7 @@ def _strips(footer: Any, groups: Sequence[int], used: list[str]) -> list[tuple[l
     hundreds of columns and row groups of a million rows, that comes to over a gigabyte.
     """
     group = max(map(footer.row_group, groups), key=lambda group: group.num_rows)
-    held = {}
+    held = dict.fromkeys(used, 0)  # a list or struct goes by other names, and is refused later
     for column in map(group.column, range(group.num_columns)):
         pages = min(2 * column.total_uncompressed_size, 3 * _PAGE_BYTES)
         held[column.path_in_schema] = pages + min(column.total_compressed_size, _BUFFER_BYTES)
@@ -177,8 +177,8 @@ class ParquetSource:
             )
         except (KeyError, TypeError, ValueError):
             return header
-        kinds = tuple(Kind.IDENTIFIER if j == row_id else k for j, k in enumerate(header.kinds))
-        return replace(header, kinds=kinds, labels=labels, group=group, weight=weight)
+        header = header.with_kind(Kind.IDENTIFIER, [row_id])
+        return replace(header, labels=labels, group=group, weight=weight)
 
     def parts(self, reading: Reading) -> list[Part]:
         parts: list[Part] = []

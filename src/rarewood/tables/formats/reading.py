@@ -13,7 +13,6 @@ from rarewood.tables.columns import (
     FeatureReader,
     coded,
     factorise,
-    level_codes,
     numbers,
     trimmed,
 )
@@ -47,13 +46,20 @@ class Reading:
         """The columns in use whose cells are names: levels, labels, groups and identifiers."""
         plan = self.plan
         nominal = [plan.features[k] for k in plan.layout.nominal]
-        columns = [*nominal, *plan.targets, plan.group, plan.id]
-        return list(dict.fromkeys(self.names[j] for j in columns if j is not None))
+        return self._named(*nominal, *plan.targets, plan.group, plan.id)
+
+    @property
+    def others(self) -> list[str]:
+        """The labels, group, identifier and weight."""
+        plan = self.plan
+        return self._named(*plan.targets, plan.group, plan.id, plan.weight)
 
     @property
     def used(self) -> list[str]:
-        weight = [] if self.plan.weight is None else [self.names[self.plan.weight]]
-        return list(dict.fromkeys(self.features + self.text + weight))
+        return list(dict.fromkeys(self.features + self.others))
+
+    def _named(self, *columns: int | None) -> list[str]:
+        return list(dict.fromkeys(self.names[j] for j in columns if j is not None))
 
 
 class Source(Protocol):
@@ -93,21 +99,13 @@ class BatchMaker:
             nominal = self.reading.plan.layout.nominal
             self._features = FeatureReader(rows.schema, features, nominal, self.decimal)
         X, levels = self._features.read(rows)
-        if self.declared:
-            for k, found in levels.items():
-                self._check_declared(self.reading.plan.features[k], found, X[:, k])
         return self.beside(X, levels, rows)
-
-    def nominal(self, k: int, rows: pa.RecordBatch) -> tuple[list[str], np.ndarray]:
-        """The levels and codes of feature `k` alone."""
-        j = self.reading.plan.features[k]
-        levels, codes = level_codes(rows.column(self.reading.names[j]))
-        self._check_declared(j, levels, codes)
-        return levels, codes
 
     def beside(self, X: Any, levels: Mapping[int, Sequence[str]], rows: pa.RecordBatch) -> Batch:
         """A batch of these features, with the labels, groups, weights and ids of `rows`."""
         plan, names = self.reading.plan, self.reading.names
+        for k, found in levels.items() if self.declared else ():
+            self._check_declared(plan.features[k], found, X[:, k])
         targets = tuple(self._target(j, rows.column(names[j])) for j in plan.targets)
         groups = group_names = weights = ids = None
         if plan.group is not None:

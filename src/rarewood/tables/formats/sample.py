@@ -58,25 +58,14 @@ class Sample:
         column = self.text.get(self.names[j])
         return column is not None and not any(map(str.strip, factorise(column)[0][:-1]))
 
-    def spelt_out(self) -> tuple[str, ...]:
-        """The numeric columns that Arrow cannot read, because they hold TRUE or 5%, say."""
-
-        def is_plain(text: str) -> bool:
-            return text in MISSING_NUMBER or is_number(text.replace(self.decimal, "."))
-
-        names = self._text_columns(Kind.NUMBER)
-        return tuple(n for n in names if not all(map(is_plain, factorise(self.text[n])[0][:-1])))
-
     def mixed(self) -> list[str]:
-        """The nominal columns that are nearly all numbers, where a word may be a slip."""
+        """The nominal columns of measurements, or nearly all numbers, where words may be slips."""
 
-        def share_of_numbers(name: str) -> float:
+        def is_mixed(name: str) -> bool:
             values, codes = factorise(self.text[name])
             parsed = [parse_number(text or "", self.decimal) for text in values]
-            return float(np.array([value is not None for value in parsed])[codes].mean())
+            share = np.array([value is not None for value in parsed])[codes].mean()
+            return share > 0.9 or not judge.could_be_codes(np.array(parsed, float))
 
-        return [name for name in self._text_columns(Kind.NOMINAL) if share_of_numbers(name) > 0.9]
-
-    def _text_columns(self, wanted: Kind) -> list[str]:
         kinds = zip(self.names, self.kinds, strict=True)
-        return [name for name, kind in kinds if kind is wanted and name in self.text]
+        return [name for name, kind in kinds if kind is Kind.NOMINAL and is_mixed(name)]

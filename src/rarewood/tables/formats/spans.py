@@ -12,6 +12,7 @@ from rarewood.tables.formats.textfile import TextFile
 from rarewood.tables.spelling import label_key
 
 CHUNK_BYTES = 4 << 20
+SPARSE_CHUNK_BYTES = 1 << 20
 CHUNKS_A_PART = 4
 BYTES_A_COLUMN = 128
 
@@ -96,6 +97,7 @@ class TextSource:
     syntax: Syntax
     first: int
     row_bytes: float  # the mean length of the first rows; 0 if there are none
+    sparse = False  # whether rows are pairs of index and value
 
     @property
     def path(self) -> str:
@@ -108,6 +110,8 @@ class TextSource:
     @property
     def chunk_bytes(self) -> int:
         """Larger for very wide tables, where each chunk costs microseconds a column."""
+        if self.sparse:
+            return SPARSE_CHUNK_BYTES
         return max(CHUNK_BYTES, min(BYTES_A_COLUMN * len(self.names), 8 * CHUNK_BYTES))
 
     def n_rows(self) -> int:
@@ -127,7 +131,11 @@ class TextSource:
         ]
 
     def part_bytes(self, reading: Reading) -> int:
-        """Several copies of the text and of its cells, and Arrow's objects for each column."""
         text = min(max(self.chunk_bytes, 2 * self.row_bytes), self.file.size())
-        cells = text / max(self.row_bytes, 1) * len(self.names)
-        return int(8 * text + 20 * cells) + 5000 * len(self.names) + FIRST_USE_BYTES
+        n_rows, width = text / max(self.row_bytes, 1), len(self.names)
+        if self.sparse:
+            # A pair of four characters becomes 100 bytes of arrays; some columns are made whole.
+            whole = len(reading.used if reading.plan.layout.nominal else reading.text)
+            return int(32 * text + 16 * whole * n_rows) + 300 * width + FIRST_USE_BYTES
+        # An irregular chunk: copies of the text and cells, and Arrow's objects for each column.
+        return int(8 * text + 20 * n_rows * width) + 5000 * width + FIRST_USE_BYTES

@@ -9,14 +9,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rarewood.tables.batch import Batch
-from rarewood.tables.columns import BadValue, arrow_array, arrow_text, numbers
+from rarewood.tables.columns import BadValue, arrow_array, arrow_text, level_codes, numbers
 from rarewood.tables.formats.fields import read_fields
-from rarewood.tables.formats.reading import FIRST_USE_BYTES, BatchMaker, Reading
-from rarewood.tables.formats.spans import TextSource
+from rarewood.tables.formats.reading import BatchMaker, Reading
 from rarewood.tables.formats.textfile import BadLine
 from rarewood.tables.limits import as_float32
-
-SPARSE_CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,8 @@ class SparseMaker:
             if self.reading.plan.layout.nominal:
                 X = X.toarray(order="F")
                 for k in self.reading.plan.layout.nominal:
-                    levels[k], X[:, k] = self.maker.nominal(k, rows)
+                    name = self.reading.names[self.reading.plan.features[k]]
+                    levels[k], X[:, k] = level_codes(columns[name])
             return self.maker.beside(X, levels, rows)
         except BadValue as bad:
             raise BadLine(lines[bad.row], str(bad)) from None
@@ -132,11 +130,3 @@ class SparseMaker:
             picks[entries.rows[own]] = np.arange(len(own))
             columns[self.names[j]] = values.take(arrow_array(picks))
         return columns
-
-
-def sparse_part_bytes(source: TextSource, reading: Reading) -> int:
-    """A pair of four characters becomes some 100 bytes of arrays; some columns are made whole."""
-    text = min(max(source.chunk_bytes, 2 * source.row_bytes), source.file.size())
-    whole = len(reading.used) if reading.plan.layout.nominal else len(reading.text)
-    arrays = int(32 * text + 16 * whole * text / source.row_bytes)
-    return arrays + 300 * len(source.names) + FIRST_USE_BYTES

@@ -26,11 +26,12 @@ class BadLine(Exception):
         self.line, self.problem = line, problem
 
 
-def decoded(data: bytes) -> str:
+def decoded(data: bytes, first_line: int = 0) -> str:
+    """The text, less any byte-order mark at its start."""
     try:
-        return data.decode()
+        return data.decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start)
+        line = first_line + data.count(b"\n", 0, error.start)
         raise BadLine(line, "the text is not UTF-8; save the file as UTF-8") from None
 
 
