@@ -1,12 +1,15 @@
 """The ensemble's parameters."""
 
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from rarewood.ensemble.pool import members_of
-from rarewood.errors import RarewoodError
+from rarewood.errors import is_count, refuse
 from rarewood.jobs.resources import parse_bytes
+
+# "auto" leaves a table this wide whole, and cuts a wider one down to this many features.
+AUTO_FEATURES = 2000
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "selection": ("hierarchical", "best", "all"),
@@ -42,26 +45,26 @@ class PTHSSettings:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            self._require(name, getattr(self, name) in choices, " or ".join(map(repr, choices)))
-        self._require("n_clusters", _is_count(self.n_clusters), "a whole number from 1")
-        counted = self.n_features in ("auto", None) or _is_count(self.n_features)
-        self._require("n_features", counted, "'auto', None or a whole number from 1")
+            if getattr(self, name) not in choices:
+                refuse(name, getattr(self, name), " or ".join(map(repr, choices)))
+        if not is_count(self.n_clusters, 1):
+            refuse("n_clusters", self.n_clusters, "a whole number from 1")
+        if self.n_features not in ("auto", None) and not is_count(self.n_features, 1):
+            refuse("n_features", self.n_features, "'auto', None or a whole number from 1")
         limit: Any = self.time_limit
-        timed = limit is None or (isinstance(limit, Real) and float(limit) > 0)
-        self._require("time_limit", timed, "None or a number of seconds above 0")
-        self._require("bag_size", parse_bytes(self.bag_size) >= 100_000, "at least 100kB")
+        if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
+            refuse("time_limit", limit, "None or a number of seconds above 0")
+        if parse_bytes(self.bag_size) < 100_000:
+            refuse("bag_size", self.bag_size, "at least 100kB")
         members_of(self.members)
 
-    def _require(self, name: str, holds: bool, wanted: str) -> None:
-        if not holds:
-            raise RarewoodError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+    def n_kept(self, n_features: int) -> int:
+        """How many of a table's features the members may use."""
+        wanted = AUTO_FEATURES if self.n_features == "auto" else self.n_features
+        return min(n_features, int(wanted or n_features))
 
     def balance(self, metric: str) -> float:
         """How far training evens out the classes: see `bags.balanced`."""
         if not self.balanced:
             return 0.0
         return 1.0 if metric in ("tpr_tnr", "balanced_accuracy", "auc") else 0.5
-
-
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and int(value) >= 1

@@ -22,9 +22,6 @@ _ENOUGH_EACH = 60  # and of the smallest class
 _FEWEST_GROUPS = 20  # with rare rows in one fold, for that fold to validate alone
 _HELD_OUT_ROWS = (10_000, 100_000)  # of a common class, that every candidate scores
 _SCORE_CELLS = 1 << 21  # held-out rows times classes, which each candidate's scores take
-
-# "auto" leaves a table this wide whole, and cuts a wider one down to this many features.
-AUTO_FEATURES = 2000
 _RANKING_CELL_BYTES = 10
 
 
@@ -92,16 +89,12 @@ def _can_stand_alone(splits: tuple[Split, ...], view: View) -> bool:
     )
 
 
-def n_features_kept(view: View, settings: PTHSSettings) -> int:
-    wanted = {"auto": AUTO_FEATURES, None: view.n_features}.get(settings.n_features)  # type: ignore[arg-type]
-    return min(view.n_features, int(wanted or settings.n_features))  # type: ignore[arg-type]
-
-
 def choose_features(
     views: list[View], settings: PTHSSettings, balance: float, runner: Runner
 ) -> list[np.ndarray | None]:
     """MSRD's choice for each view, made on that view's rows alone; None where all are kept."""
-    width, n_kept = views[0].n_features, n_features_kept(views[0], settings)
+    width = views[0].n_features
+    n_kept = settings.n_kept(width)
     if n_kept == width:
         return [None] * len(views)
     n_rows = max(200, parse_bytes(settings.bag_size) // (_RANKING_CELL_BYTES * width))

@@ -16,7 +16,7 @@ from rarewood.ensemble.leaderboard import blank_row, leaderboard
 from rarewood.ensemble.multilabel import Draft
 from rarewood.ensemble.pool import Shape
 from rarewood.ensemble.settings import PTHSSettings
-from rarewood.ensemble.splits import Scheme, choose_features, n_features_kept, plan_scheme
+from rarewood.ensemble.splits import Scheme, choose_features, plan_scheme
 from rarewood.ensemble.timing import part_of
 from rarewood.errors import RarewoodError
 from rarewood.jobs.runner import Runner
@@ -68,7 +68,7 @@ def train_ensemble(
             contest = Contest(whole, _shape(whole, settings), scheme, columns, settings, runner)
             ensembles.append(_hold(contest, replace(goal, positive=1) if transformed else goal))
     result = _against_rest(ensembles, view) if transformed else ensembles[0]
-    details = {"metric": goal.metric, "n_features": n_features_kept(view, settings)}
+    details = {"metric": goal.metric, "n_features": settings.n_kept(view.n_features)}
     finish = partial(
         conclude,
         view,
@@ -94,7 +94,7 @@ def train_ensemble(
 
 
 def _shape(whole: Supply, settings: PTHSSettings) -> Shape:
-    counts, n_features = whole.counts, n_features_kept(whole.view, settings)
+    counts, n_features = whole.counts, settings.n_kept(whole.view.n_features)
     n_levels = np.sort(whole.view.schema.n_levels)[-n_features:]
     width = np.sum(n_levels == 0) + min(n_levels.sum(), max(2000, 6 * n_features))
     return Shape(counts[counts > 0], whole.balance, n_features, int(width))

@@ -90,11 +90,9 @@ def _tree_bytes(estimator: Any, n_features: int, counts: np.ndarray) -> int:
 def _member_bytes(estimator: Any, n_features: int, counts: np.ndarray) -> int:
     from rarewood.ensemble.pool import Shape, members_of
     from rarewood.ensemble.settings import PTHSSettings
-    from rarewood.ensemble.splits import AUTO_FEATURES
 
     settings = PTHSSettings.of(estimator)
-    wanted: Any = AUTO_FEATURES if settings.n_features == "auto" else settings.n_features
-    n_features = min(n_features, wanted or n_features)
+    n_features = settings.n_kept(n_features)
     balance, budget = settings.balance(estimator.metric), parse_bytes(settings.bag_size)
     # Should the rare rows be many after all, the members for small tables will not run.
     shape, even = (
