@@ -8,7 +8,7 @@ times, told apart by a first column.
 """
 
 import collections
-import pickle
+import itertools
 import tempfile
 import time
 from pathlib import Path
@@ -21,7 +21,6 @@ import pyarrow.parquet as pq
 
 from rarewood import ROSEFWClassifier
 from rarewood.jobs.cluster import Cluster
-from rarewood.jobs.keeping import bytes_in
 from rarewood.jobs.runner import Runner
 from rarewood.store.ingest import ingest
 from rarewood.tables.opening import open_table
@@ -100,67 +99,61 @@ def reading(arguments):
 
 
 def workers(arguments):
-    """The same fit on one and on two single-thread workers, with each stage's tasks."""
+    """The same fit on two and on one single-thread worker, with each stage's tasks."""
     from distributed import Client, LocalCluster, get_task_stream
 
-    path, seconds = arguments.scratch / "million.csv", []
+    path, warm = arguments.scratch / "million.csv", arguments.scratch / "warm.csv"
+    with path.open("rb") as lines:
+        warm.write_bytes(b"".join(itertools.islice(lines, 30_000)))
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": "8GB"}
+    runs = []
     for n_workers in (2, 1):
         with (
             LocalCluster(n_workers=n_workers, threads_per_worker=1, **local) as cluster,
             Client(cluster) as client,
         ):
             model = ROSEFWClassifier(scheduler=client, work_dir=arguments.scratch, random_state=0)
-            model.fit(arguments.scratch / "tenth.csv", groups="chain")  # warm
+            model.fit(warm, groups="chain")
             with get_task_stream(client) as stream, Watch() as watch:
-                start = time.perf_counter()
+                start, busy = time.perf_counter(), time.process_time()
                 model.fit(path, groups="chain")
-                seconds.append(time.perf_counter() - start)
-    two, one = seconds
-    print(f"\nTwo workers: {two:.1f} s; one: {one:.1f} s; ratio {one / two:.2f}")
-    common.print_header(
-        "Stage, on one worker", "Tasks", "Total, s", "Longest, s", "Sent, MB", "Returned, MB"
-    )
-    tasks, busy = {task["key"]: task for task in stream.data}, 0
+                seconds, busy = time.perf_counter() - start, time.process_time() - busy
+        steps = [(task["key"], step) for task in stream.data for step in task["startstops"]]
+        times = {key: s["stop"] - s["start"] for key, s in steps if s["action"] == "compute"}
+        model.set_params(scheduler=None, work_dir=None)
+        runs.append((seconds, sum(times.values()), busy, model.predict_proba(warm)))
+    common.print_header("Workers", "Seconds", "In tasks", "Driver and scheduler, processor seconds")
+    for n_workers, run in zip((2, 1), runs, strict=True):
+        common.print_row(n_workers, *run[:3])
+    two, one = runs
+    print(f"\nRatio {one[0] / two[0]:.2f}; the same scores: {np.array_equal(one[3], two[3])}")
+    common.print_header("Stage, on one worker", "Tasks", "Total, s", "Longest, s", "Sent, MB")
     for title, sent in watch.sent.items():
-        own = [tasks[key] for key in sent]
-        times = [
-            s["stop"] - s["start"] for t in own for s in t["startstops"] if s["action"] == "compute"
-        ]
-        busy += sum(times)
-        sizes = (sum(sent.values()) / 1e6, watch.returned[title] / 1e6)
-        common.print_row(title, len(own), sum(times), max(times), *sizes)
-    print(f"\nOutside tasks: {one - busy:.1f} s. Largest work folder: {watch.disk / 1e6:.0f} MB")
+        own = [times[key] for key in sent]
+        common.print_row(title, len(own), sum(own), max(own), sum(sent.values()) / 1e6)
 
 
 class Watch:
-    """Records the bytes that each stage sends to and gets from the cluster."""
+    """Records the key and the size of each task that a stage sends to the cluster."""
 
     def __enter__(self):
-        self.sent, self.returned = collections.defaultdict(dict), collections.Counter()
-        self.originals, self.disk = (Runner._run, Cluster.submit, Cluster.result), 0
-        run, submit, result = self.originals
+        self.sent = collections.defaultdict(dict)
+        self.originals = run, result = Runner._run, Cluster.result
 
         def watched_run(runner, title, *rest):
             self.title = title.split(",")[0]
-            self.disk = max(self.disk, bytes_in(runner.folder) if runner.resumable else 0)
             return run(runner, title, *rest)
 
-        def watched_submit(cluster, *call):
-            future = submit(cluster, *call)
-            self.sent[self.title][future.key] = len(pickle.dumps(call))
-            return future
-
-        def watched_result(cluster, future):
-            value = result(cluster, future)
-            self.returned[self.title] += len(pickle.dumps(value))
+        def watched_result(cluster, task):
+            value = result(cluster, task)
+            self.sent[self.title][task.future.key] = len(task.payload)
             return value
 
-        Runner._run, Cluster.submit, Cluster.result = watched_run, watched_submit, watched_result
+        Runner._run, Cluster.result = watched_run, watched_result
         return self
 
     def __exit__(self, *_):
-        Runner._run, Cluster.submit, Cluster.result = self.originals
+        Runner._run, Cluster.result = self.originals
 
 
 if __name__ == "__main__":

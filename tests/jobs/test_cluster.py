@@ -20,7 +20,9 @@ from sklearn.base import clone
 from rarewood import PTHSClassifier, RarewoodError, ROSEFWClassifier, load
 from rarewood.jobs import cluster as cluster_module
 from rarewood.jobs.runner import Runner
+from rarewood.jobs.sending import Packer
 from rarewood.store import ingest
+from rarewood.tables.opening import open_table
 from rarewood.workflows.inputs import Data
 from rarewood.workflows.job import Job
 from rarewood.workflows.predict import predict
@@ -88,6 +90,17 @@ def test_two_workers_change_nothing(shards, expected, client, tmp_path, monkeypa
     assert not list(tmp_path.iterdir())
 
 
+def test_a_view_travels_once_and_outside_the_tasks(shards, tmp_path):
+    view = ingest.ingest(open_table(shards), Runner(1, folder=tmp_path / "work"), 0)
+    packer = Packer(tmp_path)
+    payloads = [packer.pack((view, k)) for k in range(3)]
+    assert max(map(len, payloads)) < 500
+    assert len(list(tmp_path.glob("sent-*"))) == 2  # the view, and its store
+    first, second = (pickle.loads(payload)[0] for payload in payloads[:2])
+    assert first is second
+    np.testing.assert_array_equal(first.sample(50).values(), view.sample(50).values())
+
+
 def test_the_ensemble_too(client, tmp_path):
     frame = mixed_frame(n_rows=400)
     here, there = (
@@ -108,8 +121,8 @@ def test_a_worker_is_killed_in_each_stage(shards, expected, client, tmp_path, mo
             os.kill(os.getpid(), signal.SIGKILL)
         return function(*arguments)
 
-    def submit_fatally(self, *call):
-        return submit(self, die_once, marks / stages[-1], *call) if fatal() else submit(self, *call)
+    def submit_fatally(self, kept, *call):
+        return submit(self, kept, *[die_once, marks / stages[-1]] * fatal(), *call)
 
     def fatal():
         return stages[-1].startswith(("Reading", "Binning", "Weigh", "Growing", "Predicting"))

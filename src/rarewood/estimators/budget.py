@@ -63,7 +63,8 @@ def _least_shares(table: Table, runner: Runner) -> np.ndarray:
         tasks = [(table.parts[k],) for k in places]
         found = runner.map("Sampling labels", _first_shares, tasks, table.part_bytes, keep=False)
         seen = [min(each.get(label, 0.0) for each in found) for label in found[0]]
-        least = np.sort([0.0, 0.0, *filter(None, seen)])[-max(np.count_nonzero(seen), 2) :]
+        everywhere = sorted(filter(None, seen))
+        least = np.array([0.0] * (2 - len(everywhere)) + everywhere)
     least[-1] = 1 - least[:-1].sum()
     return np.maximum(least, 1e-12)
 

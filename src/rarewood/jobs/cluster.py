@@ -1,21 +1,46 @@
 """Tasks on a Dask cluster whose workers share a file system with this process."""
 
 import os
+import pickle
+import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from rarewood import __version__
 from rarewood.errors import RarewoodError
+from rarewood.jobs.keeping import run_once
 from rarewood.jobs.resources import PROGRAM_BYTES
 
+# The scheduler takes a batch of tasks for little more than it takes one.
+_BATCH_TASKS = 64
 
-def _guarded(version: str, folder: str, function: Callable[..., Any], *arguments: Any) -> Any:
+
+def _perform(payload: bytes, version: str, folder: str) -> Any:
     """Workers may join at any time, so each task repeats the checks made at the start."""
     if version != __version__:
         raise RarewoodError(f"a worker runs rarewood {__version__}, and this process {version}")
     if not os.access(folder, os.W_OK):
         raise RarewoodError(f"a worker cannot write to {folder}; choose a shared --work-dir")
-    return function(*arguments)
+    kept, function, *arguments = pickle.loads(payload)
+    if kept is None:
+        return function(*arguments)
+    run_once(kept, function, *arguments)
+    return None
+
+
+@dataclass
+class Task:
+    payload: bytes
+    kept: Path | None  # the file in which the result comes back; else it comes through Dask
+    future: Any = None  # once it has been sent
+    cancelled: bool = False
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        if self.future is not None:
+            self.future.cancel()
 
 
 class Cluster:
@@ -28,7 +53,11 @@ class Cluster:
             raise RarewoodError(
                 "a scheduler needs Dask: install Rarewood with its 'cluster' extra"
             ) from None
-        self._folder = folder
+        from rarewood.jobs.sending import Packer
+
+        self._folder, self._packer = folder, Packer(Path(folder))
+        self._unsent: list[Task] = []
+        self._name, self._n_sent = f"rarewood-{uuid.uuid4().hex}", 0
         self._owned = isinstance(scheduler, str)
         try:
             self._client = (
@@ -79,16 +108,37 @@ class Cluster:
                     "(--work-dir) must be on a file system that all workers share"
                 )
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        # One opaque argument: Dask would otherwise search tuples and dicts for keys of its own.
-        return self._client.submit(_Call(self._folder, function, arguments), pure=False)
+    def submit(self, kept: Path | None, function: Callable[..., Any], *arguments: Any) -> Task:
+        """The task is sent with its batch, at the latest when a result is asked for."""
+        self._unsent.append(task := Task(self._packer.pack((kept, function, *arguments)), kept))
+        if len(self._unsent) >= _BATCH_TASKS:
+            self._send()
+        return task
 
-    def result(self, future: Any) -> Any:
+    def _send(self) -> None:
+        tasks, self._unsent = [task for task in self._unsent if not task.cancelled], []
+        # Numbered keys make the tasks one group, which the scheduler hands out as workers fall
+        # free. It would otherwise deal them all at once, and some workers would finish early.
+        keys = [(self._name, self._n_sent + k) for k in range(len(tasks))]
+        self._n_sent += len(tasks)
+        payloads = [task.payload for task in tasks]
+        futures = self._client.map(
+            _perform, payloads, key=keys, version=__version__, folder=self._folder
+        )
+        for task, future in zip(tasks, futures, strict=True):
+            task.future = future
+
+    def result(self, task: Task) -> Any:
         from distributed import KilledWorker
         from distributed.client import FutureCancelledError
 
+        if self._unsent:
+            self._send()
         try:
-            return future.result()
+            # Asking whether a task failed costs no message, unlike asking for its result.
+            if task.kept is None or task.future.exception() or task.future.status != "finished":
+                result = task.future.result()
+            return result if task.kept is None else pickle.loads(task.kept.read_bytes())
         except KilledWorker:
             raise ConnectionError(
                 "one task took several workers down, most likely for lack of memory"
@@ -99,12 +149,3 @@ class Cluster:
     def close(self) -> None:
         if self._owned:
             self._client.close(timeout=2)
-
-
-class _Call:
-    def __init__(self, folder: str, function: Callable[..., Any], arguments: Any) -> None:
-        self.arguments: Any = (__version__, folder, function, *arguments)
-        self.__name__ = "rarewood"
-
-    def __call__(self) -> Any:
-        return _guarded(*self.arguments)

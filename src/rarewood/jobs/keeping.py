@@ -1,6 +1,5 @@
 """The work folder: finished results under names that say exactly what they were made from."""
 
-import functools
 import hashlib
 import io
 import os
@@ -31,9 +30,11 @@ class _Digest(io.RawIOBase):
 
 
 class _Fingerprinter(pickle.Pickler):
-    def persistent_id(self, value: Any) -> str | None:
+    def reducer_override(self, value: Any) -> Any:
         # A large object stands for itself by a short text, so that it is not hashed each time.
-        return value.fingerprint() if hasattr(type(value), "fingerprint") else None
+        if hasattr(type(value), "fingerprint"):
+            return str, (value.fingerprint(),)
+        return NotImplemented
 
 
 def fingerprint(*values: Any) -> str:
@@ -65,27 +66,16 @@ def run_once(path: Path, function: Callable[..., Any], *arguments: Any) -> Any:
 
 @dataclass(frozen=True)
 class Shared(Generic[T]):
-    """A value that many tasks use: the value itself, or a file that each worker reads once."""
+    """A value that many tasks use, under a name that stands for it when they are hashed or sent."""
 
     name: str
-    value: T | None
-    path: Path | None = None
-
-    @classmethod
-    def on_disk(cls, value: T, path: Path) -> "Shared[T]":
-        run_once(path, lambda: value)
-        return cls(path.name, None, path)
+    value: T
 
     def fingerprint(self) -> str:
         return self.name
 
     def get(self) -> T:
-        return self.value if self.path is None else _read_shared(self.path)  # type: ignore[return-value]
-
-
-@functools.lru_cache(maxsize=1)
-def _read_shared(path: Path) -> Any:
-    return pickle.loads(path.read_bytes())
+        return self.value
 
 
 def bytes_in(folder: Path) -> int:

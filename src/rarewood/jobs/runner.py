@@ -1,6 +1,7 @@
 """Run lists of pure tasks, in the same way on threads and on a cluster."""
 
 import operator
+import os
 import tempfile
 import time
 from collections import deque
@@ -33,6 +34,11 @@ Progress: TypeAlias = Callable[[str, int, int], None]
 # A refused job leaves a new work folder behind only if it holds more than this.
 _WORTH_KEEPING = 100_000_000
 _SAFE_SHARE = 0.96  # of the budget; the allocator's own overhead takes the rest
+
+# The last stage's pool, by its size: starting threads would be a tenth of a small fit.
+_idle_pool: dict[int, ThreadPoolExecutor] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle_pool.clear)
 
 
 class Runner:
@@ -175,9 +181,8 @@ class Runner:
         `task_bytes` is one task's peak memory and `result_bytes` the size of all the results.
         """
         slots = self.slots(title, task_bytes, result_bytes)
-        # A cluster gets every task at once, for workers yet to join, unless memory is short.
-        short = self._remote and slots < self.slots(title, 0)
-        ahead = slots if short else len(arguments)
+        # A cluster gets every task at once, for workers yet to join.
+        ahead = self._ahead(slots, len(arguments))
         return list(self._run(title, function, arguments, slots, ahead, keep))
 
     def stream(
@@ -190,12 +195,16 @@ class Runner:
     ) -> Iterator[T]:
         """Like `map`, but only a few arguments and results exist at a time."""
         slots = self.slots(title, task_bytes)
-        return self._run(title, function, arguments, slots, slots + 1, keep)
+        ahead = self._ahead(slots, 2 * slots + 1 if self._remote else slots + 1)
+        return self._run(title, function, arguments, slots, ahead, keep)
+
+    def _ahead(self, slots: int, wanted: int) -> int:
+        """How many tasks to hand over: a cluster that is short of memory runs all that it has."""
+        return slots if self._remote and slots < self._slots(0, 0) else wanted
 
     def share(self, value: T) -> Shared[T]:
         """Wrap a large argument of many tasks, so that it is hashed once and sent as a path."""
-        name = fingerprint(value) if self._work or self._remote else ""
-        return Shared.on_disk(value, self.folder / name) if self._remote else Shared(name, value)
+        return Shared(fingerprint(value) if self._work or self._remote else "", value)
 
     def _run(
         self,
@@ -208,7 +217,10 @@ class Runner:
     ) -> Iterator[Any]:
         title, total = self.prefix + title, operator.length_hint(arguments)
         calls: Iterable[Any] = ((function, *each) for each in arguments)
-        if keep and self._work:
+        keep = keep and self.resumable
+        if self._cluster:
+            calls = ((self.folder / fingerprint(call) if keep else None, *call) for call in calls)
+        elif keep:
             calls = ((run_once, self.folder / fingerprint(call), *call) for call in calls)
         self._progress(title, 0, total)
         if self._cluster:
@@ -226,15 +238,14 @@ class Runner:
 
 
 def _on_threads(calls: Iterable[Any], n_threads: int, ahead: int) -> Iterator[Any]:
-    pool = ThreadPoolExecutor(n_threads, "rarewood")
-    interrupted = False
+    pool = _idle_pool.pop(n_threads, None) or ThreadPoolExecutor(n_threads, "rarewood")
     try:
         yield from _in_order(pool.submit, Future.result, calls, ahead)
-    except KeyboardInterrupt:
-        interrupted = True
+    except BaseException as error:
+        pool.shutdown(wait=not isinstance(error, KeyboardInterrupt))
         raise
-    finally:
-        pool.shutdown(wait=not interrupted)
+    _idle_pool.clear()
+    _idle_pool[n_threads] = pool
 
 
 def _in_order(

@@ -37,6 +37,7 @@ DEFAULT_FOREST = ForestSettings(n_trees=300, sampling="mixed")
 # Noisy classes want large leaves and clean ones small, which only a large table can tell apart.
 _SPLIT_SIZES = (2, 8, 32, 128)
 _MOST_LEAVES = 8000
+_AS_GOOD = 1.02  # times the least 1 - AUC; among such sizes the largest gives the smallest model
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ def _best_split_size(
     trial = replace(trial_forest(split.training), criterion=forest.criterion, voting=forest.voting)
     candidates = [(replace(trial, min_samples_split=n), selection.columns) for n in _SPLIT_SIZES]
     scored = try_forests(split, candidates, runner)
-    size = _SPLIT_SIZES[np.argmax([score("auc", e.y, e.scores, weight=e.weight) for e in scored])]
+    errors = np.array([1 - score("auc", e.y, e.scores, weight=e.weight) for e in scored])
+    size = _SPLIT_SIZES[max(np.flatnonzero(errors <= _AS_GOOD * errors.min()), default=0)]
     if size == _SPLIT_SIZES[0]:
         return size
     # On noisy classes a tree grows with its bag, which may be far larger than the trials'.

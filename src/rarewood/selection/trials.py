@@ -57,9 +57,7 @@ def has_many(view: View) -> bool:
 def splits_of(view: View, many: bool) -> list[Split]:
     """One split if `many`, else five folds less any with nothing to learn from or be judged on."""
     folds = Folds.of(view, _HELD_OUT_PARTS if many else _FOLDS)
-    splits = (
-        Split(view.without(folds, k), view.within(folds, k)) for k in range(1 if many else _FOLDS)
-    )
+    splits = (Split(*view.divided(folds, k)) for k in range(1 if many else _FOLDS))
     return [split for split in splits if split.is_usable]
 
 

@@ -1,7 +1,7 @@
 """Folds, partitions and samples of a store, which name rows without copying them."""
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -168,6 +168,10 @@ class View:
     filters: tuple[tuple[Division, int, bool], ...] = ()
 
     def fingerprint(self) -> str:
+        return self._name
+
+    @cached_property
+    def _name(self) -> str:
         return fingerprint(self.store, self.column, self.filters)
 
     def within(self, folds: Division, fold: int) -> "View":
@@ -175,6 +179,14 @@ class View:
 
     def without(self, folds: Division, fold: int) -> "View":
         return replace(self, filters=(*self.filters, (folds, fold, False)))
+
+    def divided(self, folds: Division, fold: int) -> tuple["View", "View"]:
+        """The rows outside a fold and those inside it, both counted in one pass."""
+        views = self.without(folds, fold), self.within(folds, fold)
+        sums = self._sums_by(lambda facts: folds.assign(facts["group"]) == fold, 2)
+        for view, own in zip(views, sums, strict=True):
+            vars(view)["_sums"] = own
+        return views
 
     def target(self, column: int) -> "View":
         return self if column == self.column else replace(self, column=column)
@@ -212,19 +224,23 @@ class View:
     @property
     def heaviest(self) -> float:
         """The largest weight of a row."""
-        return float(self._sums[2, 0])
+        return float(self._sums[2].max())
 
     @cached_property
     def _sums(self) -> np.ndarray:
-        sums = np.zeros((3, self.n_classes))
+        return self._sums_by(lambda facts: 0, 1)[0]
+
+    def _sums_by(self, part_of: Callable[[np.ndarray], Any], n_parts: int) -> np.ndarray:
+        """(n_parts, 3, n_classes): each part's rows and weight by class, and its heaviest row."""
+        sums = np.zeros((3, n_parts * self.n_classes))
         for facts in self.facts():
-            y = facts["y"][:, self.column].astype(np.intp)
+            cells = facts["y"][:, self.column] + part_of(facts) * np.intp(self.n_classes)
             weight = facts["weight"].astype(np.float64)
-            sums[:2] += [np.bincount(y, weights, self.n_classes) for weights in (None, weight)]
-            sums[2] = weight.max(initial=sums[2, 0])
+            sums[:2] += [np.bincount(cells, each, sums.shape[1]) for each in (None, weight)]
+            np.maximum.at(sums[2], cells, weight)
         # Rounded, so that the order of the additions leaves no trace.
         sums[1] = sums[1].astype(np.float32)
-        return sums
+        return sums.reshape(3, n_parts, -1).swapaxes(0, 1)
 
     def facts(self) -> Iterator[np.ndarray]:
         """The facts of all the rows, a block at a time."""
@@ -239,7 +255,7 @@ class View:
             if not windows.whole:
                 keep &= windows.hold(facts["key"], y)
             for folds, fold, inside in self.filters:
-                keep &= (folds.assign(facts["group"]) == fold) == inside
+                keep[keep] = (folds.assign(facts["group"][keep]) == fold) == inside
             if not keep.all():
                 positions, facts = positions[keep], take(facts, keep)
             yield block, positions, facts
