@@ -3,23 +3,22 @@
 import numpy as np
 from common import parser, print_header, print_row, timed
 
-from rarewood.bio.identity import _scoring, cluster
+from rarewood.bio.identity import cluster
+from rarewood.bio.sequences.alignment import LANES, align_to_lanes, lay_in_lanes, scoring_of
 from rarewood.bio.sequences.fasta import read_fasta
 from rarewood.bio.sequences.letters import Sequences
-from rarewood.bio.sequences.search import SHORTEST_FRAGMENT, identical_letters
+from rarewood.bio.sequences.search import SHORTEST_FRAGMENT
 
 
-def similar_pairs(sequences, threshold):
-    """Every pair over the threshold, by aligning all of them."""
-    codes, scoring = list(sequences.known()), _scoring(sequences.alphabet, threshold)[:3]
-    found = []
-    for j, b in enumerate(codes):
-        for i, a in enumerate(codes[:j]):
-            shorter, longer = sorted((len(a), len(b)))
-            span = max(shorter, min(longer, SHORTEST_FRAGMENT))
-            if identical_letters(a, b, 0, *scoring) > threshold * span + 1e-9:
-                found.append((i, j))
-    return np.array(found)
+def all_identities(sequences):
+    """The identity of each sequence with each earlier one, by alignment without a band."""
+    n, lengths, scoring = len(sequences), sequences.lengths, scoring_of(sequences.alphabet)
+    gains, blocks = lay_in_lanes(sequences, scoring)
+    identical = np.zeros((n, n))
+    for k, codes in enumerate(sequences):
+        identical[k, :k] = align_to_lanes(codes, gains, blocks[: k // LANES + 2], scoring)[:k]
+    shorter, longer = np.minimum.outer(lengths, lengths), np.maximum.outer(lengths, lengths)
+    return identical / np.maximum(shorter, np.minimum(longer, SHORTEST_FRAGMENT))
 
 
 def main():
@@ -29,18 +28,18 @@ def main():
         for kind in ("positive", "negative")
         for r in read_fasta(data / f"trna_{kind}.fasta.gz")
     ]
-    proteins = [
-        r.letters for r in read_fasta(data / "dbp_pdb1075.fasta.gz") if len(r.letters) < 150
-    ]
-    cluster(proteins[:9], 0.3)  # compiles
+    proteins = [r.letters for r in read_fasta(data / "dbp_pdb1075.fasta.gz")]
+    cluster(proteins[:9], 0.3), all_identities(Sequences.of(trna[:9]).known())  # compiles
     print_header("Set", "Identity", "Similar pairs", "In one cluster", "All pairs, s", "Ours, s")
-    chains = [("PDB1075 chains", proteins, threshold) for threshold in (0.4, 0.3)]
-    for name, texts, threshold in [("tRNAs", trna[::2], 0.8), *chains]:
-        sequences = Sequences.of(texts)
-        slow, pairs = timed(lambda s=sequences, t=threshold: similar_pairs(s, t))
-        fast, found = timed(lambda s=sequences, t=threshold: cluster(s, t))
-        joined = f"{np.mean(found[pairs[:, 0]] == found[pairs[:, 1]]):.1%}"
-        print_row(f"{len(texts)} {name}", threshold, len(pairs), joined, slow, fast)
+    sets = [("tRNAs", trna, [0.8]), ("PDB1075 chains", proteins, [0.4, 0.3, 0.25])]
+    for name, texts, thresholds in sets:
+        sequences = Sequences.of(sorted(texts, key=len)).known()
+        slow, identity = timed(lambda s=sequences: all_identities(s))
+        for threshold in thresholds:
+            fast, found = timed(lambda s=sequences, t=threshold: cluster(s, t))
+            i, j = np.nonzero(identity > threshold + 1e-9)
+            joined = f"{np.mean(found[i] == found[j]):.1%}"
+            print_row(f"{len(texts)} {name}", threshold, len(i), joined, slow, fast)
 
     print_header("Random sequences of 100 bases", "Planted copies found", "Seconds")
     rng = np.random.default_rng(0)

@@ -30,6 +30,14 @@ def two_classes(n=40, seed=0):
     )
 
 
+def families(n_families, size, seed=0):
+    """Proteins about half identical within a family, and a label for each that is its family's."""
+    rng = np.random.default_rng(seed)
+    roots = random_sequences(PROTEIN, n_families, (70, 100), seed)
+    texts = [mutated(root, PROTEIN, 0.3, rng) for root in roots for _ in range(size)]
+    return texts, np.repeat(np.arange(n_families) % 2, size)
+
+
 def write_fasta(path, sequences, headers=None):
     headers = headers or [f"{path.stem}{k}" for k in range(len(sequences))]
     path.parent.mkdir(exist_ok=True)

@@ -256,7 +256,7 @@ def test_network_features_match_matrix_products():
 def test_a_saved_encoder_is_checked():
     pairs, y = labelled_pairs()
     items = with_labels(as_items(pairs), y)
-    encoder = Encoder.fit(items, "auto", network=True)
+    encoder = Encoder.fit(items, "auto", learning=True)
     assert_array_equal(unpack(pack(encoder)).transform(items), encoder.transform(items))
     beyond = replace(encoder.network, edges=encoder.network.edges + np.array([0, 25, 0]))
     for damage in (

@@ -3,9 +3,9 @@ import pytest
 from biotite.sequence import NucleotideSequence, ProteinSequence, align
 from sequence_samples import DNA, PROTEIN, mutated, random_sequences
 
-from rarewood.bio.identity import _scoring, cluster, representatives
+from rarewood.bio.identity import cluster, representatives
+from rarewood.bio.sequences.alignment import align_in_band, align_to_lanes, lay_in_lanes, scoring_of
 from rarewood.bio.sequences.letters import Sequences
-from rarewood.bio.sequences.search import identical_letters
 from rarewood.errors import RarewoodError
 
 
@@ -28,9 +28,7 @@ def test_alignment_agrees_with_biotite(letters, alphabet):
     for a in random_sequences(letters, 15, (60, 120)):
         b = mutated(a, letters, 0.2, rng)
         b = b[5:30] + b[33:50] + letters[:4] + b[50:]
-        counted = identical_letters(
-            *Sequences.of([a, b], alphabet), 0, *_scoring(alphabet, 0.8)[:3]
-        )
+        counted = align_in_band(*Sequences.of([a, b], alphabet), 0, 128, scoring_of(alphabet))[1]
         fewest, most = aligned_identity(a, b, alphabet)
         assert fewest <= counted <= most + 2  # of equal scores, it may keep a longer alignment
 
@@ -52,11 +50,45 @@ def test_clusters_hold_every_pair_that_all_against_all_alignment_finds():
     rng = np.random.default_rng(2)
     roots = random_sequences(DNA, 4, 80)
     texts = [mutated(s, DNA, rng.uniform(0, 0.2), rng) for s in roots for _ in range(12)]
-    codes, scoring = list(Sequences.of(texts)), _scoring("dna", 0.8)[:3]
-    linked = np.array([[identical_letters(a, b, 0, *scoring) > 64 for a in codes] for b in codes])
-    reached = np.linalg.matrix_power(linked.astype(float), len(texts)) > 0
+    codes, scoring = list(Sequences.of(texts)), scoring_of("dna")
+    linked = np.array([[align_in_band(a, b, 0, 80, scoring)[1] for a in codes] for b in codes])
+    reached = np.linalg.matrix_power((linked > 64) * 1.0, len(texts)) > 0
     assert 4 < len(set(reached.argmax(axis=1))) < len(texts)
     assert cluster(texts).tolist() == reached.argmax(axis=1).tolist()
+
+
+def short_relatives():
+    """Chains of many lengths, and the identical letters of each pair by unbanded alignment."""
+    rng = np.random.default_rng(6)
+    roots = random_sequences(PROTEIN, 14, (20, 150))
+    texts = [mutated(s, PROTEIN, rng.uniform(0.3, 0.6), rng) for s in roots for _ in range(5)]
+    texts += [s + "".join(random_sequences(PROTEIN, 1, 170, k)) for k, s in enumerate(roots[:3])]
+    chains, scoring = Sequences.of(rng.permutation(texts).tolist()), scoring_of("protein")
+    return chains, np.array(
+        [[align_in_band(a, b, 0, 320, scoring)[1] for b in chains] for a in chains]
+    )
+
+
+def test_lanes_agree_with_one_alignment_at_a_time():
+    (chains, expected), scoring = short_relatives(), scoring_of("protein")
+    lanes = lay_in_lanes(chains, scoring)
+    found = [align_to_lanes(a, *lanes, scoring)[: len(chains)] for a in chains]
+    assert np.array_equal(found, expected)
+
+
+def test_no_pair_of_short_chains_is_missed_at_30_percent():
+    chains, identical = short_relatives()
+    shorter, longer = (f.outer(chains.lengths, chains.lengths) for f in (np.minimum, np.maximum))
+    similar = identical > 0.3 * np.maximum(shorter, np.minimum(longer, 50)) + 1e-9
+    reached = np.linalg.matrix_power(similar * 1.0, len(chains)) > 0
+    assert cluster(chains, 0.3).tolist() == reached.argmax(axis=1).tolist()
+    kept, expected = [], []
+    for k in range(len(chains)):
+        kept += [] if similar[k, kept].any() else [k]
+        expected.append(k in kept)
+    stand_ins = representatives(chains, 0.3)
+    assert (stand_ins == np.arange(len(chains))).tolist() == expected
+    assert similar[np.arange(len(chains)), stand_ins].all()
 
 
 def test_evenly_spaced_changes_do_not_hide_a_copy():

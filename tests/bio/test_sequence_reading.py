@@ -231,7 +231,7 @@ def _read_and_encode(*arguments, **options):
         return
     assert len(items.families(0.8)) == len(items.sequences)
     assert all(len(target.codes) == len(items) for target in items.targets)
-    assert np.isfinite(Encoder.fit(items, "auto", network=True).transform(items)).all()
+    assert np.isfinite(Encoder.fit(items, "auto", learning=True).transform(items)).all()
 
 
 @fuzzing

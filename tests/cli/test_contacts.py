@@ -119,6 +119,19 @@ def test_a_folder_trains_the_same_model_on_any_number_of_threads(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["1.rw", "2.rw", "proteins"]
 
 
+def test_mutants_of_a_protein_are_held_out_with_it(tmp_path):
+    mutants = [
+        replace(chain, id=f"{chain.id}{letter}", sequence=letter * 2 + chain.sequence[2:])
+        for chain in chains()[:4]
+        for letter in "WYF"
+    ]
+    write_archive(mutants, tmp_path / "mutants.parquet")
+    found = contacts("train", tmp_path / "mutants.parquet", "-o", tmp_path / "m", *FOREST, "--json")
+    figures = json.loads(found.stdout)
+    assert "12 proteins are over 60% identical" in " ".join(figures["data"]["notes"])
+    assert figures["auc"] < 0.85  # a forest that has seen a chain's mutant scores nearly 1
+
+
 def test_select_writes_a_split_file(tmp_path):
     output = tmp_path / "chosen.parquet"
     with pytest.raises(RarewoodError, match=r"no chain passes .*no stated resolution"):

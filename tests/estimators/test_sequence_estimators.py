@@ -34,6 +34,12 @@ def test_the_encoder_keeps_scikit_learns_contract():
     assert_array_equal(frame, pickle.loads(pickle.dumps(encoder.fit(TEXTS))).transform(TEXTS))
 
 
+def test_declared_bases_may_be_rich_in_ambiguity_codes():
+    assert SequenceEncoder("kmer:1", alphabet="dna").fit_transform(["ACRYKM"]).tolist() == [
+        [0.5, 0.5, 0, 0]
+    ]
+
+
 def test_every_form_of_input_gives_the_same_rows(tmp_path):
     path = write_fasta(tmp_path / "x.txt", TEXTS)
     encoder = SequenceEncoder().fit(TEXTS)

@@ -11,6 +11,7 @@ import pytest
 from sequence_samples import (
     DNA,
     PROTEIN,
+    families,
     mutated,
     random_pairs,
     random_sequences,
@@ -20,7 +21,7 @@ from sequence_samples import (
 )
 from typer.testing import CliRunner
 
-from rarewood import RarewoodError, load
+from rarewood import ForestClassifier, RarewoodError, load, read_sequences
 from rarewood.cli.app import app
 
 FOREST = ("--method", "forest", "--trees", 30)
@@ -85,6 +86,16 @@ def test_near_copies_share_a_fold_unless_asked_otherwise(tmp_path):
     assert figures(*command)["auc"] < 0.7
     assert figures(*command, "--split", "random")["auc"] > 0.9
     assert figures(*command, "--identity", 0.99)["auc"] > 0.9
+
+
+def test_relatives_lend_their_labels_unless_they_are_held_out_together(tmp_path):
+    texts, y = families(60, 3)
+    path = write_fasta(tmp_path / "x.fa", texts, [f"s{k}|{label}" for k, label in enumerate(y)])
+    for command in (("cv", path, "--folds", 3), ("train", path, "-o", tmp_path / "m.rw")):
+        assert figures(*command, *FOREST, "--identity", 0.4)["auc"] < 0.7
+        assert figures(*command, *FOREST)["auc"] > 0.9
+    new = [mutated(text, PROTEIN, 0.3, np.random.default_rng(1)) for text in texts]
+    assert np.mean(load(tmp_path / "m.rw").predict(new) == y) > 0.95
 
 
 def test_copies_with_conflicting_labels_and_shortcuts_are_reported(tmp_path):
@@ -155,6 +166,7 @@ def test_input_of_the_wrong_kind_is_refused(trained, tmp_path):
         (("predict", model, protein), "protein sequences where dna"),
         (("predict", model, trained / "pos.fa", "--pairs", tmp_path / "t.csv"), "not pairs"),
         (("train", protein), "has no labels; give one FASTA file for each class"),
+        (("train", f"1={protein}", f"0={protein}"), "given twice"),
         (("train", protein, "--label", "x"), "--labels FILE"),
         (("train", tmp_path / "t.csv", "--encoders", "ctd"), "--encoders is for sequences"),
         (("train", trained / "*.fa", "--identity", 80), "write 80% as 0.8"),
@@ -202,6 +214,23 @@ def test_recognising_proteins_scores_well_only_on_known_ones(tmp_path):
     assert found["data"]["rows_seen_in_training"] == 20
     predicted = [float(row["p_1"]) for row in rows("predict", model, fasta, "--pairs", pairs)]
     assert predicted[2:] == load(model).predict_proba(np.array(PROTEINS)[PAIRS[:20]])[:, 1].tolist()
+
+
+def test_new_proteins_are_judged_as_without_the_network_and_python_does_the_same(tmp_path):
+    fasta, pairs = write_pairs(tmp_path, PROTEINS, PAIRS, (PAIRS % 3 == 0).any(axis=1))
+    data = (fasta, "--pairs", pairs, *FOREST, "--seed", 0)
+    run("train", *data, "-o", tmp_path / "default.rw")
+    run("train", *data, "-o", tmp_path / "plain.rw", "--encoders", "length,ctd")
+    default, plain = load(tmp_path / "default.rw"), load(tmp_path / "plain.rw")
+    new = np.array(random_sequences(PROTEIN, 400, (40, 60), seed=9)).reshape(-1, 2)
+    assert len(set(plain.predict(new))) == 2
+    assert default.predict(new).tolist() == plain.predict(new).tolist()
+    assert default.validation_["unseen"] == plain.validation_["unseen"]
+    assert default.validation_["auc"] > plain.validation_["auc"]
+
+    fitted = ForestClassifier(30, random_state=0).fit(read_sequences(fasta, pairs=pairs))
+    assert fitted.validation_ == default.validation_
+    assert fitted.predict_proba(new).tolist() == default.predict_proba(new).tolist()
 
 
 def test_a_signal_in_the_sequences_carries_over_to_unseen_proteins(tmp_path):

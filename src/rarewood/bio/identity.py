@@ -2,8 +2,8 @@
 
 The identity of two sequences is the number of identical letters in their best local alignment,
 over the length of the shorter. Symbols outside the alphabet are left out first, and only the
-given strand is compared. Pairs are found through shared words, so one near the threshold may be
-missed; a pair below it is never joined directly.
+given strand is compared. Most pairs are found through shared words, so one near the threshold
+may be missed; a pair below it is never joined directly.
 """
 
 import math
@@ -11,15 +11,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rarewood.bio.sequences.letters import ALPHABETS, Sequences
+from rarewood.bio.sequences.alignment import SEED_CLASSES, lay_in_lanes, scoring_of
+from rarewood.bio.sequences.letters import Sequences
 from rarewood.bio.sequences.search import hash_words, link_similar
+from rarewood.bio.sequences.words import amino_classes
 from rarewood.errors import RarewoodError
 
 # Below these, unrelated sequences reach the threshold by chance.
 LOWEST_PROTEIN, LOWEST_NUCLEOTIDE = 0.25, 0.7
-# Words of amino acids are spelled in classes, so that they survive mild substitutions.
-_CLASSES = ("LVIM", "C", "A", "G", "ST", "P", "FYW", "EDNQ", "KR", "H")
-_LETTERS_A_CALL = 200_000  # kernels cannot be interrupted
+# Below this identity, a sequence of up to `_SHORT` letters may share no telling word with its like.
+_REMOTE, _SHORT = 0.6, 160
+_CELLS = 3e10  # the most that aligning the short sequences to all others may cost: about 10 s
+_LETTERS_A_CALL = 20_000  # kernels cannot be interrupted
 
 
 def cluster(sequences: Sequences | Sequence[str], threshold: float = 0.8) -> np.ndarray:
@@ -46,7 +49,7 @@ def representatives(sequences: Sequences | Sequence[str], threshold: float = 0.3
 def _link(sequences: Sequences | Sequence[str], threshold: float, greedy: bool) -> np.ndarray:
     if not isinstance(sequences, Sequences):
         sequences = Sequences.of(sequences)
-    lowest = LOWEST_PROTEIN if sequences.alphabet == "protein" else LOWEST_NUCLEOTIDE
+    lowest = LOWEST_PROTEIN if sequences.is_protein else LOWEST_NUCLEOTIDE
     if len(sequences) and not lowest <= threshold <= 1:
         raise RarewoodError(
             f"identity must lie between {lowest} and 1 for {sequences.alphabet} sequences, "
@@ -64,52 +67,45 @@ def _link(sequences: Sequences | Sequence[str], threshold: float, greedy: bool) 
 
 
 def _search(sequences: Sequences, threshold: float, greedy: bool, parent: np.ndarray) -> None:
-    codes, starts = sequences.codes, sequences.starts
-    classes = np.arange(4)
-    if sequences.alphabet == "protein":
-        class_of = {letter: k for k, members in enumerate(_CLASSES) for letter in members}
-        classes = np.array([class_of[letter] for letter in sequences.letters])
+    codes, starts, lengths = sequences.codes, sequences.starts, sequences.lengths
+    scoring, shortest = scoring_of(sequences.alphabet), _shortest(lengths, threshold)
+    short = (shortest, *lay_in_lanes(sequences.take(shortest), scoring))
+    classes = amino_classes(SEED_CLASSES) if sequences.is_protein else np.arange(4)
     size, depth = _word_size(sequences, threshold)
     # About a bucket for each letter, or two for each possible word if those are fewer.
     bits = min(len(codes).bit_length() + 1, int((classes.max() + 1) ** size).bit_length() + 1, 28)
     words = np.full(len(codes), -1, np.int32)
     hash_words(codes, starts, classes, size, bits, words)
+    for k in shortest:
+        words[starts[k] : starts[k + 1]] = -1
     counts = np.bincount(words[words >= 0], minlength=1 << bits)
-    bucket_start = np.cumsum(counts) - counts
-    index = (bucket_start, bucket_start.copy(), np.empty((len(codes), 2), np.int32), depth)
-    scoring = _scoring(sequences.alphabet, threshold)
+    bucket_start, entries = np.cumsum(counts) - counts, np.empty((len(codes), 2), np.int32)
+    index = (bucket_start, bucket_start.copy(), entries, depth, np.log(np.maximum(lengths, 1)))
     memo = np.full((len(sequences), 3), -1, np.int32)
     first = 0
     while first < len(sequences):
         last = min(len(sequences), int(np.searchsorted(starts, starts[first] + _LETTERS_A_CALL)))
         link_similar(
-            codes, starts[: last + 1], words, first, last, index, scoring, float(threshold),
-            greedy, memo, parent,
+            codes, starts, words, first, last, index, short, scoring, float(threshold), greedy,
+            memo, parent,
         )  # fmt: skip
         first = last
+
+
+def _shortest(lengths: np.ndarray, threshold: float) -> np.ndarray:
+    """The sequences to align to all others, in order of length: as many as can be afforded."""
+    order = np.argsort(lengths, kind="stable")
+    affordable = np.cumsum(lengths[order]) * float(lengths.sum()) <= _CELLS
+    return order[affordable & (lengths[order] <= _SHORT) & (threshold < _REMOTE)]
 
 
 def _word_size(sequences: Sequences, threshold: float) -> tuple[int, int]:
     """The shortest word whose chance matches are affordable, and how many of each to follow."""
     n_letters = max(1, len(sequences.codes))
-    variety = 7.5 if sequences.alphabet == "protein" else 4.0  # 1 / P(two letters agree)
-    matches_a_letter = max(8e6 / n_letters, 8) * (10 if threshold < 0.6 else 1)
+    variety = 7.5 if sequences.is_protein else 4.0  # 1 / P(two letters agree)
+    matches_a_letter = max(8e6 / n_letters, 80 if threshold < _REMOTE else 8)
     affordable = math.ceil(math.log(max(1, n_letters / 2 / matches_a_letter), variety))
     # Two sequences this alike share a run of about 1 / (1 - threshold) letters.
     certain = min(int(threshold / (1 - threshold) + 1e-9), int(sequences.lengths.min()) // 2, 8)
     size = min(max(affordable, certain, 3), 15)
     return size, int(64 + 8 * n_letters / variety**size)
-
-
-def _scoring(alphabet: str, threshold: float) -> tuple:
-    """Letter scores, gap costs, the drop that ends an extension, and two scales for its score."""
-    if alphabet != "protein":
-        scores = np.where(np.eye(4, dtype=bool), 5, -4).astype(np.int32)
-        return scores, 12, 4, 20, 1 / 0.192, 1.5 * threshold
-    from biotite.sequence.align import SubstitutionMatrix
-
-    blosum = SubstitutionMatrix.dict_from_db("BLOSUM62")
-    letters = ALPHABETS[alphabet]
-    scores = np.array([[blosum[a, b] for b in letters] for a in letters], np.int32)
-    # 0.318, like 0.192 above, is the rate at which chance scores thin out (Karlin's lambda).
-    return scores, 12, 1, 14, 1 / 0.318, 2.0 * threshold

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
-from rarewood.bio.sequences.fasta import parse_fasta
+from rarewood.bio.sequences.alignment import scoring_of
+from rarewood.bio.sequences.fasta import open_text, parse_fasta
 from rarewood.bio.sequences.letters import ALPHABETS
 from rarewood.errors import RarewoodError
+from rarewood.tables.formats.textfile import COMPRESSION
 
 AMINO_ACIDS = ALPHABETS["protein"]
 UNKNOWN = len(AMINO_ACIDS)  # the code of any other letter, and of a gap
@@ -54,17 +55,15 @@ def residue_codes(sequence: str) -> np.ndarray:
 
 def split_name(path: AnyPath) -> tuple[str, str]:
     """A file's stem and lower-case suffix, less any compression: ("1abc", ".pssm")."""
-    name = Path(re.sub(r"\.(gz|bz2|zst)$", "", Path(path).name))
+    name = Path(path)
+    name = Path(name.stem) if name.suffix.lower() in COMPRESSION else name
     return name.stem, name.suffix.lower()
 
 
 def read_text(path: AnyPath) -> str:
     """The whole of a text file, compressed or not."""
-    try:
-        with pa.input_stream(os.fspath(path)) as stream:
-            return stream.read().decode("utf-8-sig", "replace")
-    except OSError as error:
-        raise RarewoodError(f"cannot read {path}: {error}") from error
+    with open_text(os.fspath(path)) as text:
+        return text.read()
 
 
 def read_profile(path: AnyPath, query: str | None = None) -> Profile:
@@ -211,9 +210,5 @@ def alignment_scores(codes: np.ndarray) -> np.ndarray:
 @functools.cache
 def _substitutions() -> np.ndarray:
     """Row a: how often each amino acid stands opposite amino acid a, according to BLOSUM62."""
-    from biotite.sequence.align import SubstitutionMatrix
-
-    blosum = SubstitutionMatrix.dict_from_db("BLOSUM62")
-    scores = np.array([[blosum[a, b] for b in AMINO_ACIDS] for a in AMINO_ACIDS])
-    odds = BACKGROUND * np.exp(NATS_PER_SCORE * scores)
+    odds = BACKGROUND * np.exp(NATS_PER_SCORE * scoring_of("protein").letters)
     return odds / odds.sum(axis=1, keepdims=True)

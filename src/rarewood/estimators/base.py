@@ -13,8 +13,11 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from rarewood.bio.sequences.encoder import Encoder
-from rarewood.bio.sequences.given import as_items, holds_sequences, training_table
+from rarewood.bio.sequences.given import as_items, holds_sequences, training_items
+from rarewood.bio.sequences.options import SequenceOptions
 from rarewood.errors import RarewoodError
+from rarewood.estimators.budget import require_training_memory
+from rarewood.estimators.sequences import Study
 from rarewood.jobs.runner import Runner
 from rarewood.plain import pack
 from rarewood.predictors.applying import apply_model
@@ -117,14 +120,15 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
         near-duplicates form the groups.
         """
         self.check_settings()
-        encoder = None
         if holds_sequences(X):
-            table, encoder = training_table(X, y, groups, sample_weight)
-        else:
-            table = self._open_training(X, y, sample_weight, groups)
+            study = Study(training_items(X, y, groups, sample_weight), SequenceOptions(), self)
+            with self._runner(study.table) as runner:
+                return self.adopt(study.train(runner))
+        table = self._open_training(X, y, sample_weight, groups)
         with self._runner(table) as runner:
+            require_training_memory(self, table, runner)
             view = ingest(table, runner, self.seed())
-            return self.adopt(self.train(view, runner, table.layout.notes, encoder))
+            return self.adopt(self.train(view, runner, table.layout.notes))
 
     def train(self, view: View, runner: Runner, notes: Any = (), encoder: Any = None) -> Model:
         """The model of a view of an ingested table, which leaves the estimator as it is."""

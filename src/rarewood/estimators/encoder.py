@@ -8,8 +8,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from rarewood.bio.sequences.catalogue import HOMOLOGY, LEARNERS, choose_blocks
 from rarewood.bio.sequences.encoder import Encoder
 from rarewood.bio.sequences.given import as_items, with_labels
+from rarewood.bio.sequences.items import Items
+from rarewood.bio.sequences.options import SequenceOptions
+from rarewood.bio.sequences.preparing import grouped
 
 
 class SequenceEncoder(TransformerMixin, BaseEstimator):
@@ -21,7 +25,7 @@ class SequenceEncoder(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     encoders : names such as "kmer:3,ends:10", or a list of them. "auto" stands for a default set
-        that suits the alphabet and the lengths. Only "network", for pairs, uses `y`.
+        that suits the alphabet and the lengths. Only "network" and "homology" use `y`.
     alphabet : "dna", "rna", "protein", or "auto" to judge by the letters.
 
     >>> encoder = SequenceEncoder("kmer:1").fit(["ACGT", "AAAC"])
@@ -34,10 +38,25 @@ class SequenceEncoder(TransformerMixin, BaseEstimator):
         self.alphabet = alphabet
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        items = as_items(X, self.alphabet)
-        self.encoder_ = Encoder.fit(with_labels(items, y) if items.paired else items, self.encoders)
-        self.alphabet_, self.encoders_ = self.encoder_.alphabet, self.encoder_.blocks
+        self._fit(X, y)
         return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Unlike `fit(X, y).transform(X)`, this hides from "homology" each row's own label and
+        those of its near-duplicates."""
+        items = self._fit(X, y)
+        return self.encoder_.transform(items, training=True)
+
+    def _fit(self, X: Any, y: Any) -> Items:
+        items = as_items(X, self.alphabet)
+        blocks = choose_blocks(self.encoders, items, learning=False)
+        if set(blocks) & set(LEARNERS):
+            items = with_labels(items, y)
+        if HOMOLOGY in blocks:
+            items = grouped(items, SequenceOptions.identity)
+        self.encoder_ = Encoder.fit(items, blocks)
+        self.alphabet_, self.encoders_ = self.encoder_.alphabet, blocks
+        return items
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

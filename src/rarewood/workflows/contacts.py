@@ -17,7 +17,7 @@ from rarewood.bio.proteins.pairs import (
     require_share,
     slabs_of,
 )
-from rarewood.bio.proteins.selection import Rules, Selection, select
+from rarewood.bio.proteins.selection import Rules, Selection, family_keys, select
 from rarewood.errors import RarewoodError
 from rarewood.predictors.model import Model
 from rarewood.tables.writing import output_format, write_table
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from rarewood.estimators.base import RarewoodClassifier
 
 _BYTES_A_RESIDUE = 250  # of a chain and its slabs, which stay in memory
+_RELATED = 0.6  # proteins more identical than this have nearly the same contacts
 
 
 def select_chains(
@@ -111,6 +112,12 @@ def train_contacts(
         encoder = fit_encoder(found.chains, runner, seed)
         slabs = slabs_of(found.chains, encoder, sample=sample, seed=seed)
         notes = [*found.notes, *_about(encoder)]
+        if relatives := family_keys(found.chains, _RELATED):
+            slabs = [replace(slab, group=relatives.get(slab.key, slab.key)) for slab in slabs]
+            notes.append(
+                f"{len(relatives):,} proteins are over {_RELATED:.0%} identical to another, and "
+                "are held out with it."
+            )
         if sample < 1:
             notes.append(f"Trained on a random {100 * sample:g}% of the chains' pairs.")
         return train_table(pair_table(slabs, notes), output, estimator, runner, encoder)

@@ -10,21 +10,19 @@ from rarewood.estimators.base import RarewoodClassifier
 from rarewood.estimators.budget import require_training_memory
 from rarewood.hashing import salt_for
 from rarewood.jobs.runner import Runner
-from rarewood.predictors.model import Head
+from rarewood.predictors.model import Model
 from rarewood.report.results import FIGURES, Result, judge
 from rarewood.scoring.folds import Folds
-from rarewood.scoring.heldout import HeldOut
 from rarewood.scoring.outcomes import Outcomes
 from rarewood.scoring.validation import FEWEST_GROUPS
+from rarewood.scoring.views import score_view
 from rarewood.store.ingest import ingest
 from rarewood.store.training import summarise
-from rarewood.store.view import View, score_rows
+from rarewood.store.view import View
 from rarewood.tables.header import some
 from rarewood.workflows.inputs import Data, open_training
 from rarewood.workflows.job import Job
 
-# Past this many rows of a class, a fold is scored on a weighted sample; fewer with many classes.
-_SCORED_ROWS = 300_000
 _DEALT_ROWS = 100_000  # of all the labels' classes together; hashing evens out the rest
 
 
@@ -32,11 +30,11 @@ def cross_validate(
     data: Data, estimator: RarewoodClassifier, job: Job, n_folds: int = 5, split: str = "group"
 ) -> Result:
     """`split` is "group", which keeps groups and identical rows in one fold, or "random"."""
-    if data.sequences.pairs is not None and data.is_fasta():
-        from rarewood.workflows.sequences_pairs import cross_validate_pairs
+    if data.is_fasta():
+        from rarewood.workflows.sequences import cross_validate_sequences
 
-        return cross_validate_pairs(data, estimator, job, n_folds, split)
-    table, _ = open_training(data, related=split != "random")
+        return cross_validate_sequences(data, estimator, job, n_folds, split)
+    table, _ = open_training(data)
     with job.runner(table.files, None, repr(estimator), n_folds, split) as runner:
         require_training_memory(estimator, table, runner, 1 - 1 / max(n_folds, 2))
         view = ingest(table, runner, estimator.seed(), related=split != "random")
@@ -51,11 +49,11 @@ def cross_validate_view(
     n_folds: int,
     by: str,
     notes: tuple[str, ...] = (),
-    encoded_without: Callable[[Folds, int], View] | None = None,
+    refit: Callable[[Folds, int], tuple[Model, View]] | None = None,
 ) -> Result:
     """Every row is judged once, by a model that was selected, tuned and thresholded without it.
 
-    Where features are learnt from labels, `encoded_without` makes the view anew for each fold.
+    Where features are learnt from labels, `refit` makes each fold's model and view.
     """
     if n_folds < 2:
         raise RarewoodError(f"cross-validation needs at least 2 folds, not {n_folds}")
@@ -67,8 +65,10 @@ def cross_validate_view(
     by_fold = []
     for fold in range(n_folds):
         runner.started, runner.prefix = time.monotonic(), f"Fold {fold + 1}: "
-        rows = view if encoded_without is None else encoded_without(folds, fold)
-        model = estimator.train(rows.without(folds, fold), runner)
+        if refit is None:
+            model, rows = estimator.train(view.without(folds, fold), runner), view
+        else:
+            model, rows = refit(folds, fold)
         own = [_outcomes(estimator, label) for label in labels]
         for k, head in enumerate(model.heads):
             score_view(rows.within(folds, fold).target(k), head, runner, pooled[k], own[k])
@@ -82,17 +82,6 @@ def cross_validate_view(
         summarise(view, notes).summary,
         extra={"method": estimator.method, "folds": by_fold},
     )
-
-
-def score_view(view: View, head: Head, runner: Runner, *outcomes: Outcomes) -> None:
-    """Add the head's predictions for the view's rows to each of `outcomes`."""
-    if view.n_rows:
-        limit = max(4 * _SCORED_ROWS // view.n_classes**2, 20)
-        rows, scores = score_rows(view, [head.scorer], limit, runner, "Scoring")
-        probabilities = head.decision.calibration.probabilities(scores[0])
-        held_out = HeldOut(probabilities, rows.y, rows.share, rows.group)
-        for each in outcomes:
-            each.add(held_out, head.decision.choose(probabilities))
 
 
 def _outcomes(estimator: RarewoodClassifier, view: View) -> Outcomes:

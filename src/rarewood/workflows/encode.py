@@ -26,7 +26,6 @@ def encode(
     output_format(output)
     if model is None:
         items = data.items(labelled=None, part="all")
-        encoder = Encoder.fit(items, data.sequences.encoders)
     elif (data.sequences.encoders, data.sequences.alphabet) != ("auto", "auto"):
         raise RarewoodError("--model fixes the encoders and the alphabet; leave those options out")
     else:
@@ -36,7 +35,9 @@ def encode(
     if items.groups is not None:  # numbered from 1, in the order in which they first occur
         _, first, group = np.unique(items.groups, return_index=True, return_inverse=True)
         items = replace(items, groups=np.argsort(np.argsort(first))[group].astype(np.uint64) + 1)
-    table = encoder.table(items)
+    if model is None:
+        encoder = Encoder.fit(items, data.sequences.encoders)
+    table = encoder.table(items, training=model is None)
     check_outputs([output], table.files)
     with job.reader(table, output, "encode") as runner:
         tasks = [(part,) for part in table.parts]

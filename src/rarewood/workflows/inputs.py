@@ -44,19 +44,16 @@ class Data:
         return read_items(self.paths, options, self.options, labelled, **more)
 
 
-def open_training(data: Data, related: bool = True) -> tuple[Table, Any]:
-    """The labelled table, and the encoder that made its rows, if any did.
-
-    Near-duplicate sequences form groups if they are to count as `related`.
-    """
+def open_training(data: Data) -> tuple[Table, Any]:
+    """The labelled table, and the encoder that made its rows, if any did."""
     if not data.is_fasta():
         return open_table(list(data.paths), options=data.options), None
     from rarewood.bio.sequences.encoder import Encoder
     from rarewood.bio.sequences.preparing import for_training
 
-    items = for_training(data.items(), data.sequences.identity if related else None)
+    items = for_training(data.items(), data.sequences.identity)
     encoder = Encoder.fit(items, data.sequences.encoders)
-    return encoder.table(items), encoder
+    return encoder.table(items, training=True), encoder
 
 
 def open_for_model(data: Data, model: Model, *, labelled: bool) -> Table:

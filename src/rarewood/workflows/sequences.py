@@ -1,21 +1,53 @@
-"""What `evaluate` adds for sequences: the overlap with training, and the score without it."""
+"""What `train`, `cv` and `evaluate` do for sequences."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rarewood.bio.sequences.preparing import grouped
 from rarewood.predictors.applying import Scored, apply_model
+from rarewood.predictors.file import write_model
 from rarewood.predictors.model import Model
 from rarewood.report.results import Result
 from rarewood.workflows.evaluate import evaluate_scored
 from rarewood.workflows.inputs import Data, items_for_model
-from rarewood.workflows.job import Job
+from rarewood.workflows.job import Job, check_outputs
+
+# Training imports scikit-learn, which `evaluate` does without.
+if TYPE_CHECKING:
+    from rarewood.estimators.base import RarewoodClassifier
+
+
+def train_sequences(data: Data, output: Path, estimator: "RarewoodClassifier", job: Job) -> Model:
+    from rarewood.estimators.sequences import Study
+
+    study = Study(data.items(), data.sequences, estimator)
+    check_outputs([output], study.table.files)
+    with job.runner(study.table.files, output) as runner:
+        model = study.train(runner)
+        write_model(model, output)
+    return model
+
+
+def cross_validate_sequences(
+    data: Data, estimator: "RarewoodClassifier", job: Job, n_folds: int, split: str
+) -> Result:
+    from rarewood.estimators.sequences import Study
+    from rarewood.workflows.cv import cross_validate_view
+
+    study = Study(data.items(), data.sequences, estimator, related=split != "random")
+    by, notes = study.items.group_name or "row, at random", study.table.layout.notes
+    with job.runner(study.table.files, None, repr(estimator), n_folds, split) as runner:
+        view = study.ingest(runner, 1 - 1 / max(n_folds, 2))
+        result = cross_validate_view(view, estimator, runner, n_folds, by, notes, study.refit)
+        return _with_unseen(result, study.unseen()) if study.items.paired else result
 
 
 def evaluate_sequences(model: Model, data: Data, job: Job) -> Result:
+    """The usual figures, the overlap with training, and the figures without it."""
     encoder, items = items_for_model(data, model, labelled=True)
     table = encoder.table(grouped(items, data.sequences.identity))
     with job.reader(table, None, "evaluate") as runner:
@@ -44,10 +76,10 @@ def evaluate_sequences(model: Model, data: Data, job: Job) -> Result:
         found = [each.figures for each in evaluate_scored(model, fresh, table.layout).labels]
     else:
         found = [{"reason": "there are none"}] * len(model.heads)
-    return with_unseen(result, [{"scheme": scheme} | figures for figures in found])
+    return _with_unseen(result, [{"scheme": scheme} | figures for figures in found])
 
 
-def with_unseen(result: Result, unseen: Sequence[dict[str, Any]]) -> Result:
+def _with_unseen(result: Result, unseen: Sequence[dict[str, Any]]) -> Result:
     """Put each label's figures on unseen sequences beside its usual ones."""
     labels = zip(result.labels, unseen, strict=True)
     return replace(

@@ -16,14 +16,14 @@ from rarewood.workflows.job import Job, check_outputs
 
 def train(data: Data, output: Path, estimator: RarewoodClassifier, job: Job) -> Model:
     """After any interruption, the same call goes on from the tasks that had finished."""
-    if data.sequences.pairs is not None and data.is_fasta():
-        from rarewood.workflows.sequences_pairs import train_pairs
+    if data.is_fasta():
+        from rarewood.workflows.sequences import train_sequences
 
-        return train_pairs(data, output, estimator, job)
-    table, encoder = open_training(data)
+        return train_sequences(data, output, estimator, job)
+    table, _ = open_training(data)
     check_outputs([output], table.files)
     with job.runner(table.files, output) as runner:
-        return train_table(table, output, estimator, runner, encoder)
+        return train_table(table, output, estimator, runner)
 
 
 def train_table(

@@ -45,6 +45,7 @@ class PairSlab:
 
     name: str
     key: int
+    group: int  # chains of one group are held out together
     residues: Residues
     positions: np.ndarray
     cb: np.ndarray | None
@@ -74,7 +75,7 @@ class PairSlab:
             self.residues.features(i, j),
             LEVELS,
             () if self.cb is None else (Coded(self.labels(i, j).astype(np.int32), CLASSES),),
-            np.full(len(i), self.key, np.uint64),
+            np.full(len(i), self.group, np.uint64),
         )
         if not self.named:
             return batch
@@ -120,7 +121,7 @@ def chain_slabs(
     edges = [n_pairs * k // max(n_slabs, 1) for k in range(n_slabs + 1)]
     return [
         PairSlab(
-            chain.id, key, residues, positions, cb, start, stop,
+            chain.id, key, key, residues, positions, cb, start, stop,
             max(1, round((stop - start) * sample)), seed, named,
         )
         for start, stop in itertools.pairwise(edges)

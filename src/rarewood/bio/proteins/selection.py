@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rarewood.bio.identity import representatives
+from rarewood.bio.identity import cluster, representatives
 from rarewood.bio.profiles import UNKNOWN, residue_codes
 from rarewood.bio.proteins.chain import Chain, peptide_bonds
 from rarewood.bio.sequences.letters import Sequences
@@ -61,6 +61,14 @@ def select(chains: Sequence[Chain], rules: Rules, seed: int = 0) -> Selection:
     n_test = round(len(kept) * rules.test_share)
     split = {name: "test" if k < n_test else "train" for k, name in enumerate(names)}
     return Selection([replace(c, split=split[c.id]) for c in chains if c.id in split], dropped)
+
+
+def family_keys(chains: Sequence[Chain], identity: float) -> dict[int, int]:
+    """For the `key` of each protein with a relative over `identity`, the lowest of its cluster."""
+    by_key = {chain.key: chain.sequence for chain in chains}
+    keys = sorted(by_key)
+    first = cluster(Sequences.of([by_key[key] for key in keys], "protein"), identity)
+    return {keys[k]: keys[first[k]] for k in np.flatnonzero(np.bincount(first)[first] > 1)}
 
 
 def flaw(chain: Chain, resolution: float) -> str | None:

@@ -7,13 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarewood.bio.sequences import chemistry, pssm, structure, words
+from rarewood.bio.sequences.homology import Homology
 from rarewood.bio.sequences.items import Items
 from rarewood.bio.sequences.letters import ALPHABETS
+from rarewood.bio.sequences.network import Network
 from rarewood.errors import RarewoodError
 
 _ANY, _PROTEIN, _NUCLEIC = tuple(ALPHABETS), ("protein",), ("dna", "rna")
 MAX_FEATURES = 100_000  # of one sequence
-NETWORK = "network"  # encodes a pair, not its sequences
+# These two learn from the training labels, and so are no `Family`.
+NETWORK, HOMOLOGY = LEARNERS = ("network", "homology")
+_SEARCHED_LETTERS = 3_000_000  # the most for which `homology` is a default
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,13 @@ def split_block(block: str) -> tuple[str, int]:
 
 def checked_block(text: str, alphabet: str) -> str:
     """The full name of an encoder, with its size."""
-    if text == NETWORK:
+    if text in LEARNERS:
         return text
     match = re.fullmatch(r"([a-z]+)(?::([0-9]{1,6}))?", text)
     if not match or match[1] not in FAMILIES:
         raise RarewoodError(
-            f"unknown encoder {text!r}; use {', '.join(FAMILIES)}, {NETWORK} or auto, with any "
-            "size after a colon: kmer:3"
+            f"unknown encoder {text!r}; use {', '.join((*FAMILIES, *LEARNERS))} or auto, with "
+            "any size after a colon: kmer:3"
         )
     name, family = match[1], FAMILIES[match[1]]
     if alphabet not in family.alphabets:
@@ -76,20 +80,29 @@ def checked_block(text: str, alphabet: str) -> str:
     return f"{name}:{size}"
 
 
-def choose_blocks(wanted: str | Sequence[str], items: Items, network: bool) -> tuple[str, ...]:
-    """The encoders that `wanted` names, with `auto` spelt out; it includes `network` if allowed."""
+def choose_blocks(wanted: str | Sequence[str], items: Items, learning: bool) -> tuple[str, ...]:
+    """The encoders that `wanted` names, with `auto` spelt out. Only if `learning` may that
+    include an encoder that learns from the labels."""
     texts = wanted.replace(",", " ").split() if isinstance(wanted, str) else list(wanted)
     blocks: list[str] = []
     for text in map(str.lower, map(str, texts)):
-        blocks += _defaults(items) + [NETWORK] * network if text == "auto" else [text]
+        blocks += _defaults(items) + _learners(items) * learning if text == "auto" else [text]
     if not blocks:
         raise RarewoodError("no encoder is named; use auto, or a list such as kmer:3,ends:10")
-    # A larger size includes the features of a smaller one, but for k-mers.
+    # Two sizes of one encoder would repeat features, but for k-mers: the later size stands.
     chosen: dict[str, str] = {}
     for block in (checked_block(text, items.sequences.alphabet) for text in blocks):
         name = split_block(block)[0]
         chosen[block if name == "kmer" else name] = block
     return tuple(chosen.values())
+
+
+def _learners(items: Items) -> list[str]:
+    lengths = items.sequences.lengths
+    # Peptides are too short for an alignment to stand out from chance.
+    if Homology.suits(items) and np.median(lengths) > 60 and lengths.sum() <= _SEARCHED_LETTERS:
+        return [HOMOLOGY]
+    return [NETWORK] * Network.suits(items)
 
 
 def _defaults(items: Items) -> list[str]:
@@ -100,7 +113,7 @@ def _defaults(items: Items) -> list[str]:
     # Sequences of one length are windows around a site, in which each position means something.
     windows = len(lengths) > 1 and np.mean(lengths == typical) > 0.9
     whole = f"ends:{max(1, (typical + 1) // 2)}"
-    if items.sequences.alphabet == "protein":
+    if items.sequences.is_protein:
         profiles = ["pssm"] * (items.profiles is not None)
         if items.paired:  # a pair has each feature twice
             return ["length", "ctd", *profiles]

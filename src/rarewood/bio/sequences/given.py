@@ -8,19 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from rarewood.bio.sequences.encoder import Encoder
+from rarewood.bio.profiles import AnyPath
 from rarewood.bio.sequences.fasta import FASTA_ENDING, NOT_A_LETTER, names_fasta
 from rarewood.bio.sequences.items import Items
 from rarewood.bio.sequences.letters import Sequences, alphabet_of
 from rarewood.bio.sequences.options import SequenceOptions
-from rarewood.bio.sequences.preparing import for_training
 from rarewood.bio.sequences.reading import read_items
 from rarewood.errors import RarewoodError
-from rarewood.tables.batch import Table
 from rarewood.tables.options import ReadOptions
 from rarewood.tables.vectors import checked_weights, coded_groups, coded_targets
-
-AnyPath = str | os.PathLike[str]
 
 
 def read_sequences(
@@ -68,9 +64,7 @@ def holds_sequences(X: Any, pairs: bool = False) -> bool:
 def as_items(X: Any, alphabet: str = "auto", labelled: bool = False) -> Items:
     """`X` in any of its forms. If `labelled`, FASTA files must carry labels."""
     if isinstance(X, Items):
-        if alphabet != "auto" and len(X.sequences.letters) != len(
-            Sequences.of([], alphabet).letters
-        ):
+        if alphabet != "auto" and Sequences.of([], alphabet).is_protein != X.sequences.is_protein:
             raise RarewoodError(f"expected {alphabet} sequences, not {X.sequences.alphabet}")
         chosen = X.sequences.alphabet if alphabet == "auto" else alphabet
         return replace(X, sequences=replace(X.sequences, alphabet=chosen))
@@ -108,16 +102,14 @@ def with_labels(items: Items, y: Any, groups: Any = None, weights: Any = None) -
     return items
 
 
-def training_table(X: Any, y: Any, groups: Any, weights: Any) -> tuple[Table, Encoder]:
-    """The table that a classifier's `fit` makes of sequences, and its encoder."""
+def training_items(X: Any, y: Any, groups: Any, weights: Any) -> Items:
+    """The labelled items that a classifier's `fit` was given."""
     if isinstance(y, str):
         raise RarewoodError(f"sequences have no column {y!r}; give a label for each, or none")
     items = with_labels(as_items(X, labelled=y is None), y, groups, weights)
     if not items.targets:
         raise RarewoodError("fit requires y to be passed, but the target y is None")
-    items = for_training(items, SequenceOptions.identity)
-    encoder = Encoder.fit(items, "auto")
-    return encoder.table(items), encoder
+    return items
 
 
 def _paths(X: Any) -> list[Any]:

@@ -82,8 +82,8 @@ class Items:
             counts = np.bincount(target.codes + 1, minlength=len(target.levels) + 1)[1:]
             classes = classes_of(Counter(dict(zip(target.levels, counts.tolist(), strict=True))))
             by_key = {label_key(label): label for label in classes}
-            levels = [by_key.get(label_key(level)) for level in target.levels]
-            columns.append(np.array([[*levels, None][code] for code in target.codes.tolist()]))
+            levels = [by_key.get(label_key(level)) for level in target.levels] + [None]
+            columns.append(np.array([levels[code] for code in target.codes.tolist()]))
         if not columns:
             raise RarewoodError("these sequences have no labels")
         return columns[0] if len(columns) == 1 else np.column_stack(columns)

@@ -6,6 +6,7 @@ no encoder counts and no word spans.
 """
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -18,6 +19,7 @@ from rarewood.tables.header import some
 
 # Amino acids stand in the order of PSI-BLAST and AAindex.
 ALPHABETS = {"dna": "ACGT", "rna": "ACGU", "protein": "ARNDCQEGHILKMFPSTWYV"}
+_NO_BASE = re.compile("[EFILPQ]", re.I)  # amino acids that are not also codes for bases
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Sequences:
         return ALPHABETS[self.alphabet]
 
     @property
+    def is_protein(self) -> bool:
+        return self.alphabet == "protein"
+
+    @property
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts)
 
@@ -71,7 +77,7 @@ class Sequences:
     def notes(self, names: np.ndarray) -> list[str]:
         """For the user: how the letters were read, and what among them looks wrong."""
         lengths, known = self.lengths, self.known()
-        kind = self.alphabet if self.alphabet == "protein" else self.alphabet.upper()
+        kind = self.alphabet if self.is_protein else self.alphabet.upper()
         span = " to ".join(f"{n:,}" for n in sorted({lengths.min(), lengths.max()}))
         notes = [f"Read {len(self):,} {kind} sequences of {span} letters."]
         if n_unknown := len(self.codes) - len(known.codes):
@@ -79,7 +85,7 @@ class Sequences:
                 f"{n_unknown:,} symbols outside the alphabet, in "
                 f"{np.count_nonzero(lengths > known.lengths):,} sequences, are not counted."
             )
-        if self.alphabet == "protein":
+        if self.is_protein:
             bases = bytes(map(self.letters.index, "ACGTN"))
             odd = np.array(
                 [len(codes) >= 20 and not codes.tobytes().strip(bases) for codes in known]
@@ -102,8 +108,10 @@ def alphabet_of(sources: Mapping[str, Sequence[str]], given: str = "auto") -> st
         alphabet = guess_alphabet([text for texts in sources.values() for text in texts])
     for name, texts in sources.items():
         found = guess_alphabet(texts)
-        # A few short peptides may be spelt with A, C, G and T alone, but not 100 residues.
-        plain = found == "protein" or sum(len(text.strip("Xx-")) for text in texts) >= 100
+        if found == "protein":  # unless it is rich in ambiguity codes, and was declared to be bases
+            plain = given.lower() == "auto" or any(map(_NO_BASE.search, texts))
+        else:  # a few short peptides may be spelt with A, C, G and T alone, but not 100 residues
+            plain = sum(len(text.strip("Xx-")) for text in texts) >= 100
         if plain and alphabet in ALPHABETS and (found == "protein") != (alphabet == "protein"):
             raise RarewoodError(
                 f"{name} holds {found} sequences where {alphabet} ones are expected; all the "

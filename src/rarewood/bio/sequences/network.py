@@ -62,6 +62,11 @@ class Network(Plain, kind="pair_network"):
         names += [f"{kind}{c}" for kind in ("odds", "paths2_", "paths3_") for c in classes]
         return [f"network_{name}" for name in names]
 
+    def degree_columns(self) -> np.ndarray:
+        """Where each protein's degrees stand among the features, (2, n_classes)."""
+        first = [self.names().index(f"network_{side}_degree0") for side in "ab"]
+        return np.add.outer(first, np.arange(self.n_classes))
+
     def encode(self, items: Items) -> np.ndarray:
         """float32 (n_rows, len(names)); the same for either order of a pair."""
         digests = np.sort(items.sequences.digests()[items.members], axis=1)

@@ -31,8 +31,7 @@ def grouped(items: Items, identity: float, families: np.ndarray | None = None) -
     )
 
 
-def for_training(items: Items, identity: float | None, families: np.ndarray | None = None) -> Items:
-    """The items with warnings about their labels, and grouped unless `identity` is None."""
-    if identity is not None:
-        items = grouped(items, identity, families)
+def for_training(items: Items, identity: float, families: np.ndarray | None = None) -> Items:
+    """The items in groups, and with warnings about their labels."""
+    items = grouped(items, identity, families)
     return items.noting(*shortcut_notes(items))

@@ -45,9 +45,11 @@ def read_items(
     Labels are required if `labelled`, read where there are any if it is None, and else left
     alone. `columns` applies to a table of labels or pairs. `schema` is a fitted model's.
     """
-    given = {
-        path: label for label, pattern in map(split_source, sources) for path in find_files(pattern)
-    }
+    given: dict[str, str | None] = {}
+    for label, pattern in map(split_source, sources):
+        for path in find_files(pattern):
+            if given.setdefault(path, label) != label:
+                raise RarewoodError(f"{path} is given twice, as different classes; name it once")
     records = [record for path in given for record in read_fasta(path)]
     headers = [split_header(record, options.labels == "headers") for record in records]
     labels_elsewhere = labelled is False or len(given) > 1 or options.labels or options.pairs

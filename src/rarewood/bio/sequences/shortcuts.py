@@ -67,7 +67,7 @@ def _clues(items: Items) -> dict[str, np.ndarray]:
     codes = np.append(sequences.codes, np.uint8(0))
     first, last = sequences.starts[:-1, None], sequences.starts[1:, None] - 1
     # As many letters as leave few enough words to learn from a small set.
-    steps = np.arange(1 if sequences.alphabet == "protein" else 3)
+    steps = np.arange(1 if sequences.is_protein else 3)
     what = "letter" if len(steps) == 1 else "three letters"
     cuts = np.quantile(sequences.lengths, np.arange(1, 20) / 20)
     clues = {
