@@ -20,6 +20,7 @@ from common import THREADS, extra_memory, load_contacts, parser, print_header, p
 from scipy.io.arff import loadarff
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
+from rarewood.hashing import GOLDEN, mixed
 from rarewood.tables.opening import open_table
 from rarewood.tables.writing import write_table
 
@@ -93,6 +94,7 @@ def cases(arguments, folder):
 
 def memory(path):
     """In a process of its own: the bytes that reading adds, and those that the table promised."""
+    mixed(np.arange(1), GOLDEN)  # any kernel loads Numba, which is part of the program's own share
     print(extra_memory(lambda: ours(path))[0], open_table(path).part_bytes)
 
 

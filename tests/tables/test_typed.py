@@ -55,6 +55,28 @@ def test_long_row_groups_are_read_in_strips_of_columns(frame, tmp_path, monkeypa
     assert strips.ids == whole.ids
 
 
+def test_wide_files_are_read_by_whole_columns(frame, tmp_path, monkeypatch):
+    path = tmp_path / "a.parquet"
+    frame.assign(weight=np.arange(300.0)).to_parquet(path, row_group_size=70)
+    roles = {"y": "class", "groups": "family", "weights": "weight", "id": "protein"}
+    by_rows = load(path, **roles)
+    monkeypatch.setattr(parquet, "_WIDE_COLUMNS", 1)
+    monkeypatch.setattr(parquet, "_STRIP_CELLS", 450)
+    monkeypatch.setattr(parquet, "_PART_CELLS", 3000)
+    monkeypatch.setattr(parquet, "rows_a_batch", lambda _: 1)
+    found = load(path, **roles)
+    assert [part.by_columns for part in found.table.parts] == [True, True]
+    assert_same(found, by_rows)
+    assert found.ids == by_rows.ids
+    for field in ("groups", "weights"):
+        assert_array_equal(found.joined(field), by_rows.joined(field))
+    frame.drop(columns="protein").to_parquet(path)
+    assert_array_equal(load(path, schema=found.schema).X, found.X)
+    frame.assign(weight=298 - np.arange(300.0)).to_parquet(path, row_group_size=70)
+    with pytest.raises(RarewoodError, match="row 300: column 'weight' holds -1"):
+        load(path, **roles)
+
+
 def test_a_model_finds_its_weight_column_again(frame, tmp_path):
     frame.to_parquet(tmp_path / "a.parquet")
     schema = load(tmp_path / "a.parquet", weights="family").schema

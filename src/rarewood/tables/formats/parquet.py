@@ -10,13 +10,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rarewood.errors import RarewoodError
 from rarewood.tables import kinds as judge
-from rarewood.tables.batch import BATCH_CELLS, Batch, Part
-from rarewood.tables.columns import BadValue, is_text
+from rarewood.tables.batch import BATCH_CELLS, Batch
+from rarewood.tables.columns import BadValue, FeatureReader, is_text
 from rarewood.tables.formats.reading import FIRST_USE_BYTES, BatchMaker, Reading
 from rarewood.tables.header import Header, Kind, check_names
 from rarewood.tables.memory import rows_a_batch
@@ -25,6 +26,11 @@ from rarewood.tables.memory import rows_a_batch
 ROLES_KEY = b"rarewood"
 
 _PART_CELLS = 2 * BATCH_CELLS
+# Arrow spends microseconds on each column of each batch, which doubles the time of a wide table.
+# So a part of one, up to this many cells, is decoded a few whole columns at a time.
+_WIDE_COLUMNS = 200
+_MOST_HELD_CELLS = 1 << 25
+_STRIP_CELLS = 1 << 19
 _BUFFER_BYTES = 1 << 16
 # Writers close a page, and give up on a dictionary, at about this size.
 _PAGE_BYTES = 1 << 20
@@ -67,32 +73,65 @@ class RowGroups:
 
     path: str
     groups: range
-    first_row: int
+    rows: range  # of the file
     reading: Reading
+    as_levels: Sequence[str]  # columns of text to read as dictionaries
+    by_columns: bool
 
     def batches(self) -> Iterator[Batch]:
-        maker, row = BatchMaker(self.reading), self.first_row
+        return self._by_columns() if self.by_columns else self._by_rows()
+
+    @contextmanager
+    def _locating(self, first_row: int) -> Iterator[None]:
+        try:
+            yield
+        except BadValue as bad:
+            row = self.rows.start + first_row + bad.row + 1
+            raise RarewoodError(f"{self.path}, row {row:,}: {bad}") from None
+
+    def _by_columns(self) -> Iterator[Batch]:
+        features, nominal = self.reading.features, set(self.reading.plan.layout.nominal)
+        width = max(1, _STRIP_CELLS // len(self.rows))
+        strips, levels = [], {}
+        with _opened(self.path, self.as_levels) as file, self._locating(0):
+
+            def read(names: list[str]) -> pa.RecordBatch:
+                table = file.read_row_groups(self.groups, names, use_threads=False)
+                return table.select(names).combine_chunks().to_batches()[0]
+
+            for at in range(0, len(features), width):
+                rows = read(features[at : at + width])
+                own = range(rows.num_columns)
+                reader = FeatureReader(rows.schema, own, [k for k in own if at + k in nominal])
+                X, found = reader.read(rows)
+                strips.append(X.T)
+                levels |= {at + k: names for k, names in found.items()}
+            others = read(self.reading.others)
+        maker, size = BatchMaker(self.reading), _batch_rows(len(features))
+        for start in range(0, len(self.rows), size):
+            X = np.concatenate([strip[:, start : start + size] for strip in strips]).T
+            with self._locating(start):
+                batch = maker.beside(X, levels, others.slice(start, size))
+            yield batch
+
+    def _by_rows(self) -> Iterator[Batch]:
+        maker, row = BatchMaker(self.reading), 0
         with _opened(self.path) as file:
-            schema = file.schema_arrow
             strips = _strips(file.metadata, self.groups, self.reading.used)
-        text = [name for name in self.reading.text if is_text(schema.field(name).type)]
-        as_levels = [name for name in text if name != self.reading.plan.layout.id]
-        for rows in self._records([names for names, _ in strips], as_levels):
-            try:
+        for rows in self._records([names for names, _ in strips]):
+            with self._locating(row):
                 batch = maker.batch(rows)
-            except BadValue as bad:
-                raise RarewoodError(f"{self.path}, row {row + bad.row + 1:,}: {bad}") from None
             row += len(batch)
             del rows
             yield batch
 
-    def _records(self, strips: list[list[str]], as_levels: list[str]) -> Iterator[pa.RecordBatch]:
+    def _records(self, strips: list[list[str]]) -> Iterator[pa.RecordBatch]:
         """Parquet cannot seek to a row, so all strips but the last wait in temporary files."""
         size = _batch_rows(sum(map(len, strips)))
 
         def read(names: list[str]) -> Iterator[pa.RecordBatch]:
             # Dictionaries end a batch at each row group, which would put strips out of step.
-            with _opened(self.path, as_levels if len(strips) == 1 else ()) as file:
+            with _opened(self.path, self.as_levels if len(strips) == 1 else ()) as file:
                 yield from file.iter_batches(size, self.groups, names, use_threads=False)
 
         with ExitStack() as stack:
@@ -180,22 +219,28 @@ class ParquetSource:
         header = header.with_kind(Kind.IDENTIFIER, [row_id])
         return replace(header, labels=labels, group=group, weight=weight)
 
-    def parts(self, reading: Reading) -> list[Part]:
-        parts: list[Part] = []
-        width = max(16, len(reading.used))
+    def parts(self, reading: Reading) -> list[RowGroups]:
+        cuts, width = [], max(16, len(reading.used))
         start = first_row = n_rows = 0
         for end, size in enumerate(self.sizes, 1):
             n_rows += size
             if n_rows and (n_rows * width >= _PART_CELLS or end == len(self.sizes)):
-                parts.append(RowGroups(self.path, range(start, end), first_row, reading))
+                cuts.append((range(start, end), range(first_row, first_row + n_rows)))
                 start, first_row, n_rows = end, first_row + n_rows, 0
-        return parts
+        fit = all(len(rows) * width <= _MOST_HELD_CELLS for _, rows in cuts)
+        by_columns = fit and width >= _WIDE_COLUMNS
+        text = [name for name in reading.text if is_text(self.schema.field(name).type)]
+        as_levels = [name for name in text if name != reading.plan.layout.id]
+        return [RowGroups(self.path, *cut, reading, as_levels, by_columns) for cut in cuts]
 
     def part_bytes(self, reading: Reading) -> int:
-        used = reading.used
-        with _opened(self.path) as file:
-            strips = _strips(file.metadata, range(len(self.sizes)), used)
+        used, longest = reading.used, max(self.parts(reading), key=lambda part: len(part.rows))
         cells = min(_batch_rows(len(used)), self.n_rows()) * len(used)
-        return (
-            max(held for _, held in strips) + 28 * cells + (12 << 10) * len(used) + FIRST_USE_BYTES
-        )
+        if longest.by_columns:
+            row_bytes = 4 * len(used) + 64 * len(reading.others)
+            held = len(longest.rows) * row_bytes + 28 * min(_STRIP_CELLS, cells) + 16 * cells
+        else:
+            with _opened(self.path) as file:
+                strips = _strips(file.metadata, range(len(self.sizes)), used)
+            held = max(pages for _, pages in strips) + 28 * cells
+        return held + (12 << 10) * len(used) + FIRST_USE_BYTES
