@@ -92,7 +92,7 @@ class RowGroups:
     def _by_columns(self) -> Iterator[Batch]:
         features, nominal = self.reading.features, set(self.reading.plan.layout.nominal)
         width = max(1, _STRIP_CELLS // len(self.rows))
-        strips, levels = [], {}
+        strips, levels = [], dict[int, list[str]]()
         with _opened(self.path, self.as_levels) as file, self._locating(0):
 
             def read(names: list[str]) -> pa.RecordBatch:
