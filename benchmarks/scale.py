@@ -113,7 +113,8 @@ def workers(arguments):
             Client(cluster) as client,
         ):
             model = ROSEFWClassifier(scheduler=client, work_dir=arguments.scratch, random_state=0)
-            model.fit(warm, groups="chain")
+            # The first whole fit also fills the operating system's cache, for both runs.
+            model.fit(warm if runs else path, groups="chain")
             with get_task_stream(client) as stream, Watch() as watch:
                 start, busy = time.perf_counter(), time.process_time()
                 model.fit(path, groups="chain")

@@ -67,6 +67,22 @@ def test_evaluate_notices_the_training_rows(rarewood, files):
     assert "3,000 of these rows were in the training data" in rarewood("evaluate", *files[:2])
 
 
+def test_evaluate_weights_rows_as_training_did(rarewood):
+    frame = mixed_frame(n_rows=600).drop(columns="protein")
+    frame.insert(0, "w", 1 + 9 * (frame["f0"] > 1))
+    frame[:300].to_csv("train.csv", index=False)
+    frame[300:].to_csv("test.csv", index=False)
+    rarewood("train", "train.csv", "--weight", "w", "-o", "m.rw", *FOREST)
+    truth, scores = frame["class"][300:] == "site", load("m.rw").predict_proba("test.csv")[:, 1]
+    found = rarewood("evaluate", "m.rw", "test.csv", "--json")
+    assert "weighted by w" in found["scheme"]
+    expected = roc_auc_score(truth, scores, sample_weight=frame["w"][300:])
+    assert found["auc"] == pytest.approx(expected, abs=1e-4)
+    found = rarewood("evaluate", "m.rw", "test.csv", "--ignore", "w", "--json")
+    assert found["auc"] == pytest.approx(roc_auc_score(truth, scores), abs=1e-4)
+    assert "unweighted" in found["data"]["notes"][-1]
+
+
 def test_cv_is_near_the_test_score(rarewood, files):
     found = rarewood("cv", files[1], "--group", "protein", *FOREST, "--json")
     assert (found["n_rows"], len(found["folds"])) == (3000, 5)

@@ -50,6 +50,7 @@ def _describe(table: Table, runner: Runner) -> dict[str, Any]:
         "labels": labels,
         "group": schema.group,
         "id": schema.id,
+        "weight": schema.weight,
         "features": columns,
         "notes": list(table.layout.notes),
     }

@@ -59,18 +59,24 @@ def evaluate_scored(
     if not n_used:
         raise RarewoodError(f"none of the {n_read:,} rows has a label to compare with")
     share = (model.training.hash_limit + 1) / 2**64
+    notes = list(layout.notes)
+    if model.schema.weight and not layout.weight:
+        notes.append(
+            f"Training weighted its rows by {model.schema.weight!r}; these figures are unweighted."
+        )
     summary = {
         "rows": n_used,
         "unused_rows": n_read - n_used,
         "class_counts": [found.counts.tolist() for found in outcomes],
         "rows_seen_in_training": min(round(n_known / share), n_read),
         "repeats_estimated": share < 1,
-        "notes": list(layout.notes),
+        "notes": notes,
     }
     thresholds = [head.decision.threshold for head in model.heads]
+    weighted = f", weighted by {layout.weight}" if layout.weight else ""
     return Result(
         f"Evaluation ({model.method})",
-        f"test rows; intervals by {layout.group or 'distinct row'}",
+        f"test rows{weighted}; intervals by {layout.group or 'distinct row'}",
         model.schema,
         judge(model.schema, outcomes, thresholds),
         summary,
