@@ -23,16 +23,26 @@ def reasons(model):
     [
         (100, 500, "5 folds, then refitted on all rows"),
         (3000, 500, "40% held out, then refitted on all rows"),
-        (20_000, 500, "10% held out"),
+        (20_000, 500, "10% held out, then refitted on all rows"),
+        (50_000, 5000, "5% held out"),
+        (50_000, 500, "10% held out"),
+        (20_000, 60, "40% held out, then refitted on all rows"),
         (20_000, 12, "5 folds, then refitted on all rows"),
     ],
 )
 def test_scheme_follows_the_rare_rows_and_keeps_groups_whole(n_rare, n_groups, words):
-    X, y = signal(n_rows=50_000, n_features=3, share=n_rare / 50_000)
+    X, y = signal(n_rows=110_000, n_features=3, share=n_rare / 110_000)
     scheme = plan_scheme(view_of(X, y, groups=np.arange(len(y)) % n_groups), PTHSSettings(), "auc")
     assert scheme.words(len(scheme.splits), scheme.refit) == words
     for split in scheme.splits:
         assert not set(split.training.sample(len(y)).group) & set(split.rows.group)
+
+
+@pytest.mark.parametrize(("smallest", "n_splits"), [(200, 2), (40, 5)])
+def test_many_classes_need_fewer_folds_unless_one_is_small(smallest, n_splits):
+    y = np.repeat(np.arange(30), [smallest] + [200] * 29)
+    view = view_of(signal(n_rows=len(y), n_features=3)[0], y)
+    assert len(plan_scheme(view, PTHSSettings(), "auc").splits) == n_splits
 
 
 def test_bags_fit_their_budget_on_any_table():

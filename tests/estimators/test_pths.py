@@ -89,7 +89,7 @@ def test_large_table_gives_one_model_from_memory_and_from_disk(monkeypatch):
     X, y = signal(n_rows=40_000, n_features=8, share=0.4)
     model = PTHSClassifier(members=["boosting", "deep_network", "forest"], bag_size="2MB")
     in_memory = flattened(model.set_params(random_state=0).fit(X, y).model_)
-    assert model.validation_["scheme"] == "10% held out"
+    assert model.validation_["scheme"] == "10% held out, then refitted on all rows"
     assert model.validation_["auc"] > 0.91
     assert max(row["n_rows"] for row in model.leaderboard_) < 11_000
     monkeypatch.setattr(ingest, "_MEMORY_SHARE", 1e-6)

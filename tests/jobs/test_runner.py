@@ -1,3 +1,4 @@
+import multiprocessing
 import shutil
 import threading
 import time
@@ -66,6 +67,22 @@ def test_a_stream_looks_only_a_little_ahead():
     results = Runner(2).stream("Squaring", square, ((n,) for n in range(100)))
     assert [next(results), next(results)] == [0, 1]
     assert len(calls) < 6
+
+
+def squares_on_two_threads():
+    return Runner(2).map("Squaring", square, [(n,) for n in range(8)])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_does_not_wait_for_its_parents_threads():
+    expected = squares_on_two_threads()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(squares_on_two_threads).get(timeout=30) == expected
+
+
+def test_a_task_may_run_threads_of_its_own():
+    expected = squares_on_two_threads()
+    assert Runner(2).map("Nesting", squares_on_two_threads, [()] * 4) == [expected] * 4
 
 
 def test_sizes():

@@ -58,9 +58,9 @@ def rewritten(path, target, change):
 
 def test_a_newer_format_says_to_upgrade(saved, tmp_path):
     def newer(members):
-        members["model.json"] = members["model.json"].replace(b'"format": 1', b'"format": 99')
+        members["model.json"] = members["model.json"].replace(b'"format": ', b'"format": 9')
 
-    with pytest.raises(RarewoodError, match=r"format 99.*Upgrade"):
+    with pytest.raises(RarewoodError, match=r"format 9\d.*Upgrade"):
         load(rewritten(saved[1], tmp_path / "new.rw", newer))
 
 

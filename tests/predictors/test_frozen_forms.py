@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse
+from scipy.spatial.distance import cdist
 
 from rarewood import RarewoodError
 from rarewood.ensemble.preparing import fit_preprocessor
+from rarewood.jobs.keeping import fingerprint
 from rarewood.plain import pack, unpack
 from rarewood.predictors.bayes import NaiveBayes
 from rarewood.predictors.boosted import Boosted
-from rarewood.predictors.distances import KernelMachine, Neighbours
+from rarewood.predictors.distances import Anchors, KernelMachine, Neighbours
 from rarewood.predictors.layers import Layers
 from rarewood.predictors.preprocessor import Narrowed, Prepared
 from rarewood.predictors.vote import Blend, MajorityVote, OneAgainstRest
@@ -44,6 +46,25 @@ def test_indicators_are_limited_to_the_commonest_levels():
     made = fit_preprocessor(X, np.full(40, 254), "robust")
     assert made.width == 2000
     assert made.levels.max() < 120
+
+
+@pytest.mark.parametrize("filled", [[0.02], [0.0, 0.03, 0.5, 1.0], [1.0]])
+def test_distances_equal_scipys_however_many_cells_are_zero(filled):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(260, 40)).astype(np.float32)
+    X *= rng.random(X.shape) < np.resize(filled, 40)
+    anchors, expected = Anchors(X[:200]), cdist(X[150:], X[:200], "sqeuclidean")
+    found = anchors.squared_distances(X[150:])
+    np.testing.assert_allclose(found, expected, atol=1e-8)
+    assert not found[np.arange(50), np.arange(150, 200)].any()
+    np.testing.assert_allclose(anchors.squared_distances(X[150:], np.float32), expected, atol=1e-3)
+
+
+def test_predicting_leaves_a_fingerprint_as_it_was():
+    machine = replace(KERNEL)
+    before = fingerprint(machine)
+    machine.scores(ROWS)
+    assert fingerprint(machine) == before
 
 
 def test_neighbours_at_equal_distance_all_vote():

@@ -16,10 +16,12 @@ from rarewood.selection.subset import best_features
 from rarewood.store.view import Rows, View
 
 _FOLDS = 5
-_FOLDS_NOT_MISSED = 20  # one in so many is too small a part to repay a refit
 _ENOUGH_RARE = 1000  # held-out rows of all rare classes: more would hardly sharpen any choice
 _ENOUGH_EACH = 60  # and of the smallest class
-_FEWEST_GROUPS = 20  # with rare rows in one fold, for that fold to validate alone
+_FEWEST_GROUPS = 20  # with rare rows, for some folds to validate without the others
+# With plenty of rare rows, one part in so many is held out, if it has so many such groups.
+_SMALL_PARTS = ((40, 200), (20, 100), (10, _FEWEST_GROUPS))
+_SPARE_RARE = 40_000  # from this many rare rows, that part is not missed enough to repay a refit
 _HELD_OUT_ROWS = (10_000, 100_000)  # of a common class, that every candidate scores
 _SCORE_CELLS = 1 << 21  # held-out rows times classes, which each candidate's scores take
 _RANKING_CELL_BYTES = 10
@@ -47,25 +49,23 @@ class Scheme:
 
 
 def plan_scheme(view: View, settings: PTHSSettings, metric: str) -> Scheme:
-    """Few rare rows are all held out in turn; of very many, only a small part is. If that part is
-    too small to be missed, or time is limited, it is set aside for good."""
-    n_rare = support(view.counts)
+    """The cheapest way of holding rows out that leaves enough rare rows and groups to judge by."""
     if settings.validation == "holdout":
-        n_folds, n_used, refit = _FOLDS, 1, False
-    elif n_rare >= PLENTY_RARE:
-        n_folds, n_used = int(np.clip(n_rare // 2000, 10, 40)), 1
-        refit = n_folds < _FOLDS_NOT_MISSED and settings.time_limit is None
-    else:
-        present = view.counts[view.counts > 0]
-        share = max(
-            _ENOUGH_RARE / (n_rare * max(len(present) - 1, 1)), _ENOUGH_EACH / present.min()
-        )
-        n_folds, n_used, refit = _FOLDS, min(_FOLDS, math.ceil(_FOLDS * share)), True
-    splits = _splits(view, n_folds, n_used, metric)
-    if settings.validation == "auto" and n_used < n_folds and not _can_stand_alone(splits, view):
-        n_folds, n_used, refit = _FOLDS, _FOLDS, True
-        splits = _splits(view, n_folds, n_used, metric)
-    return Scheme(splits, refit, n_folds)
+        return Scheme(_splits(view, _FOLDS, 1, metric), False, _FOLDS)
+    n_rare, present = support(view.counts), view.counts[view.counts > 0]
+    if n_rare >= PLENTY_RARE:
+        refit = n_rare < _SPARE_RARE and settings.time_limit is None
+        for n_folds, n_groups in _SMALL_PARTS:
+            if n_folds <= max(10, n_rare // (2 * _ENOUGH_RARE)):
+                splits = _splits(view, n_folds, 1, metric)
+                if _can_stand_alone(splits, view, n_groups):
+                    return Scheme(splits, refit, n_folds)
+    share = max(_ENOUGH_RARE / (n_rare * max(len(present) - 1, 1)), _ENOUGH_EACH / present.min())
+    for n_used in range(min(_FOLDS, math.ceil(_FOLDS * share)), _FOLDS + 1):
+        splits = _splits(view, _FOLDS, n_used, metric)
+        if n_used < _FOLDS and _can_stand_alone(splits, view, _FEWEST_GROUPS):
+            break
+    return Scheme(splits, True, _FOLDS)
 
 
 def _splits(view: View, n_folds: int, n_used: int, metric: str) -> tuple[Split, ...]:
@@ -81,10 +81,10 @@ def _splits(view: View, n_folds: int, n_used: int, metric: str) -> tuple[Split, 
     return tuple(splits)
 
 
-def _can_stand_alone(splits: tuple[Split, ...], view: View) -> bool:
+def _can_stand_alone(splits: tuple[Split, ...], view: View, n_groups: int) -> bool:
     rare = np.flatnonzero(view.counts == support(view.counts))[0]
     groups = [np.unique(split.rows.group[split.rows.y == rare]) for split in splits]
-    return sum(map(len, groups)) >= _FEWEST_GROUPS and all(
+    return sum(map(len, groups)) >= n_groups and all(
         split.training.counts[rare] >= 2 * split.held.counts[rare] for split in splits
     )
 

@@ -20,7 +20,8 @@ from rarewood.outputs import atomic
 from rarewood.plain import pack, require, unpack
 from rarewood.predictors.model import Model
 
-FORMAT = 1
+# Each format only adds kinds, and fields with defaults, to the one before.
+FORMAT = 2
 _DOCUMENT = "model.json"
 
 
@@ -89,10 +90,10 @@ def _read_document(archive: zipfile.ZipFile, file_bytes: int) -> Any:
         return arrays[number]
 
     document = json.loads(text, object_hook=fetch)
-    if document["format"] != FORMAT:
+    if document["format"] not in range(1, FORMAT + 1):
         raise RarewoodError(
             f"it has format {document['format']}, from Rarewood {document['rarewood']}; "
-            f"this is {__version__}, which reads format {FORMAT}. Upgrade Rarewood"
+            f"this is {__version__}, which reads formats up to {FORMAT}. Upgrade Rarewood"
         )
     return document["model"]
 

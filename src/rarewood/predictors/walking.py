@@ -27,6 +27,7 @@ MISSING = 255
 SET_BYTES = 32
 
 _BLOCK_CELLS = 160_000  # stay in the second-level cache
+_WIDE = u(128)  # columns, from which a step's cells are worth asking for before they are read
 _MOST_COLUMNS = 1024
 _MOST_WAITING = 64
 
@@ -155,8 +156,11 @@ def _walk_in_crowds(rows, trees, block, n_columns, reuse):
 
 @bare_inlined
 def _walk_alone(rows, trees, block, n):
-    words, floats = trees.words, trees.floats
+    words, floats, width = trees.words, trees.floats, u(rows.shape[1])
     while n:
+        for k in range(n if width >= _WIDE else u(0)):
+            split = u(np.uint32(block.at[u(k)])) << u(2)
+            prefetch(rows, block.rows[u(k)] * width + np.uint32(words[split + u(1)]))
         kept = u(0)
         for k in range(n):
             row, split = block.rows[u(k)], u(np.uint32(block.at[u(k)])) << u(2)

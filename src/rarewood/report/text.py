@@ -74,7 +74,8 @@ def what_was_read(result: Result) -> Iterator[str]:
     schema, summary, first = result.schema, result.summary, result.labels[0]
     nominal = f" ({len(schema.nominal):,} nominal)" if schema.nominal else ""
     groups = f", grouped by {schema.group}" if schema.group else ""
-    yield f"{summary['rows']:,} rows, {len(schema.names):,} features{nominal}{groups}"
+    weights = f", weighted by {schema.weight}" if schema.weight else ""
+    yield f"{summary['rows']:,} rows, {len(schema.names):,} features{nominal}{groups}{weights}"
     if len(result.labels) > 1:
         yield f"Labels: {_listed(schema.targets)}"
     else:
@@ -119,7 +120,7 @@ def member_rows(details: dict[str, Any]) -> list[dict[str, Any]]:
             | {
                 "Member": entry["member"],
                 "Score": number(entry["score"]),
-                "Log loss": number(entry["loss"]),
+                "Loss": number(entry["loss"]),
                 "Cluster": entry["cluster"] or "-",
                 "Diversity": number(entry["diversity"]),
                 "Weight": f"{entry['weight']:.2f}" if entry["kept"] else "-",
@@ -168,7 +169,7 @@ def table_lines(description: dict[str, Any]) -> Iterator[str]:
         counts = zip(label["classes"], label["counts"], strict=True)
         shown = [f"{name}: {n:,} ({n / description['rows']:.1%})" for name, n in counts]
         yield printable(f"Label: {label['label']} ({_listed(shown)})")
-    for role in ("id", "group"):
+    for role in ("id", "group", "weight"):
         if description[role]:
             yield printable(f"{role.capitalize()} column: {description[role]}")
     yield from (printable(f"Note: {note}") for note in description["notes"])
