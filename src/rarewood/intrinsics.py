@@ -99,6 +99,18 @@ def fill_where(_context: Any, array: Any, index: Any, bits: Any, number: Any) ->
     return types.void(array, index, types.uint64, types.int32), emit
 
 
+@intrinsic
+def count_below(_context: Any, array: Any, index: Any, number: Any) -> Any:
+    """How many of the 32 int16 elements from `index` on are less than the number."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = _load_lanes(context, builder, signature, arguments, ir.IntType(16), 32)
+        flags = builder.icmp_signed("<", values, _repeated(builder, arguments[2], values.type))
+        return builder.ctpop(builder.bitcast(flags, ir.IntType(32)))
+
+    return types.uint32(array, index, types.int16), emit
+
+
 def _repeated(builder: Any, number: Any, lanes: Any) -> Any:
     one = builder.insert_element(lanes(None), number, ir.IntType(32)(0))
     return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes.count)(None))

@@ -47,7 +47,7 @@ def goes_right(trees, split, X):
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
-@pytest.mark.parametrize(("n_classes", "nominal"), [(2, False), (2, True), (4, False)])
+@pytest.mark.parametrize(("n_classes", "nominal"), [(2, False), (2, True), (4, False), (9, False)])
 @pytest.mark.parametrize(("seed", "voting"), [(0, "soft"), (1, "smooth")])
 def test_every_split_is_the_best_and_every_leaf_is_its_rows(
     criterion, n_classes, nominal, seed, voting
@@ -91,6 +91,25 @@ def test_sampled_nodes_still_fit_every_row_of_the_bag(n_classes):
     forest = grow_forest(view, ForestSettings(1, sampling="none"), Runner(1))
     seen = bag_weights(view.sample(len(y)), forest.salts[0]) > 0
     assert (forest.trees.scores(X[seen]).argmax(axis=1) == y[seen]).all()
+
+
+def test_sorting_finds_the_best_cut_among_all_the_bins():
+    X = np.arange(300, dtype=np.float32)[:, None]
+    view = view_of(X, np.minimum(np.arange(300) % 40, 11) * (np.arange(300) < 240))
+    rows = view.sample(1000)
+    forest = grow_forest(view, ForestSettings(30, sampling="none", max_depth=1), Runner(1))
+    assert len(forest.trees.splits) == 30
+    edges = view.store.plan.binning.edges
+    for split, salt in zip(forest.trees.roots, forest.salts, strict=True):
+        weight = bag_weights(rows, salt)
+        x, y, weight = (each[weight > 0] for each in (rows.values()[:, 0], rows.y, weight))
+
+        def loss(edge, x=x, y=y, weight=weight):
+            sides = [side for side in (x > edge, x <= edge) if side.any()]
+            return sum(impurity(y[side], weight[side], "gini") for side in sides)
+
+        found = loss(forest.trees.splits["threshold"][split])
+        assert found == pytest.approx(min(map(loss, edges)), abs=1e-3)
 
 
 def test_quality_matches_scikit_learn():

@@ -90,8 +90,10 @@ def _forest(bag: Bag, supply: Supply, sampling: str, tried: int, columns: Any = 
     # Trees on few rare rows are noisy, and cheap.
     n_trees = round(np.clip(2600 / support(np.bincount(bag.y)) ** 0.5, 64, 150))
     n_trees *= 3 if supply.final else 1
+    # Beyond two classes, entropy takes several times as long and scores no better.
+    criterion = "entropy" if bag.n_classes == 2 else "gini"
     settings = ForestSettings(
-        n_trees, tried, sampling, criterion="entropy", min_samples_split=_smallest_split(bag)
+        n_trees, tried, sampling, criterion=criterion, min_samples_split=_smallest_split(bag)
     )
     grown = grow_forest(bag.view(supply.seed), settings, inline(), columns)
     return Fitted(grown.trees, grown.importances)

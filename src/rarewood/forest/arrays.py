@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rarewood.forest.sorting import KEY_ROOM, MOST_SORTED
 from rarewood.forest.splitting import PLANE, SLOTS
 from rarewood.predictors.trees import SPLIT
 from rarewood.predictors.walking import SET_BYTES
@@ -43,7 +44,11 @@ class Work(NamedTuple):
     slots: np.ndarray
     order: np.ndarray
     best_order: np.ndarray
+    keys: np.ndarray
+    places: np.ndarray
+    lefts: np.ndarray  # each class's weight to the left of a cut
     goes_right: np.ndarray
+    running: np.ndarray
     sums: np.ndarray
     present: np.ndarray  # the classes in the node
     class_ends: np.ndarray
@@ -65,7 +70,11 @@ class Work(NamedTuple):
             np.empty(SLOTS, np.uint64),
             np.empty(SLOTS, np.uint64),
             *np.zeros((2, 256), np.uint32),
+            np.empty(KEY_ROOM, np.int16),
+            np.empty(MOST_SORTED, np.uint32),
+            np.empty(n_classes, np.int64),
             np.empty(256, np.uint8),
+            np.empty(256, np.uint32),
             np.empty((3, 256)),
             np.empty(n_classes, np.uint64),
             np.empty(n_classes, np.uint64),

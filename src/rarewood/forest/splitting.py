@@ -157,15 +157,17 @@ def sweep_many(work, slot, n, n_present, totals, entropy, whole, best):
         label = work.present[u(c)]
         plane, of_class, factor = label * PLANE + slot, float(totals[label]), work.factors[label]
         total += of_class
-        left = left_term = 0.0
-        right_term = xlogx(of_class) if entropy else 0.0
+        running = 0
+        for k in range(n - u(1)):  # apart, so that the arithmetic below is vectorised
+            running += np.int64(hist[plane + order[u(k)]])
+            work.running[u(k)] = running
+        before, left_term, right_term = -1.0, 0.0, 0.0
         for k in range(n - u(1)):
-            added = hist[plane + order[u(k)]]
-            left += added * factor
+            left = work.running[u(k)] * factor
             if not entropy:
                 left_term, right_term = left * left, (of_class - left) ** 2
-            elif added:
-                left_term, right_term = xlogx(left), xlogx(of_class - left)
+            elif left != before:
+                before, left_term, right_term = left, xlogx(left), xlogx(of_class - left)
             sums[0, u(k)] += left
             sums[1, u(k)] += left_term
             sums[2, u(k)] += right_term

@@ -7,6 +7,7 @@ import numpy as np
 
 from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK, draw_bag
 from rarewood.forest.nodes import estimate_shares, write_leaf, write_split
+from rarewood.forest.sorting import is_worth_sorting, try_sorted
 from rarewood.forest.splitting import (
     SLOTS,
     THIN_FLOOR,
@@ -24,6 +25,7 @@ from rarewood.jit import bare_inlined, bare_kernel
 u = np.uint64
 
 _CACHE_BYTES = u(600_000)
+_FEW_BINS = u(32)  # make a histogram cheaper than any sorting
 _IMPORTANCE_UNITS = 2.0**40
 
 
@@ -159,17 +161,25 @@ def _best_split(bins, start, stop, sampled, totals, n_present, state, features, 
     wanted, tried = u(limits.features_a_node), u(0)
     # A tiny node is often split perfectly by one of its first features.
     most = u(4) if at_hand < u(10) else u(SLOTS)
+    sorting = not limits.entropy and is_worth_sorting(at_hand, n_present)
     while tried < stride and (tried < wanted or not best.cut) and best.gain < whole * (1 - 1e-12):
-        n = min(most, wanted - tried if tried < wanted else min(wanted, stride - tried))
-        slot = u(0)
-        for k in range(n):
+        slot = n = u(0)
+        for _ in range(min(most, wanted - tried if tried < wanted else wanted, stride - tried)):
             state = state * u(6364136223846793005) + u(1442695040888963407)
             pick = tried + ((state >> u(32)) * (stride - tried) >> u(32))
             feature = deck[pick]
             deck[pick], deck[tried] = deck[tried], feature
-            work.drawn[u(k)], work.slots[u(k)] = feature, slot
-            slot += (features.n_bins[feature] + u(31)) & ~u(31)
             tried += u(1)
+            if sorting and features.n_bins[feature] > _FEW_BINS and not features.nominal[feature]:
+                gain, cut, left_share = try_sorted(
+                    bins, stride, start, at_hand, feature, work, totals, n_present, whole, best.gain
+                )
+                if cut:
+                    best = _Split(gain, feature, cut, left_share, at_hand)
+            else:
+                work.drawn[n], work.slots[n] = feature, slot
+                slot += (features.n_bins[feature] + u(31)) & ~u(31)
+                n += u(1)
         if n > 2 and at_hand * min(stride, u(64) * n) > _CACHE_BYTES:
             tally_far(bins, stride, rows, start, stop, work.drawn, work.slots, n, work.hist)
         else:

@@ -102,6 +102,7 @@ def _cut(
 ) -> None:
     """Each row of `ordered` is one feature's sample, sorted, with the missing values last."""
     size = ordered.shape[1]
+    unique = np.log(1 / max(size, 1))  # the commonness of a value that occurs once
     ends = np.empty(size + 1, np.int64)  # distinct value k fills values[ends[k] : ends[k + 1]]
     ends[0] = at = 0
     for j in range(len(ordered)):
@@ -161,7 +162,7 @@ def _cut(
             while k < n_distinct and values[ends[k]] <= edges[b]:
                 pairs, rows = pairs + (ends[k + 1] - ends[k]) ** 2, rows + ends[k + 1] - ends[k]
                 k += 1
-            commonness[b] = np.log((pairs / rows if rows else 1.0) / size)
+            commonness[b] = np.log(pairs / rows / size) if pairs > rows else unique
 
 
 @kernel
