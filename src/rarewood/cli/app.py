@@ -1,5 +1,7 @@
 """The commands, and what happens when one fails."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -51,6 +53,10 @@ def _options(
 def main() -> None:
     # Tasks supply the parallelism, and an idle pool of BLAS threads only slows the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Searching the libraries' objects for garbage, as they load and again at exit, would take a
+    # third of a short command's time.
+    gc.set_threshold(2000, 10, 200)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()

@@ -75,7 +75,7 @@ def walk(X, voters, trees, leaves, block, out):
     reuse = 4.0 + 64.0 * len(trees.roots) / X.shape[1]
     for start in range(0, len(X), size):
         rows, sums = X[start : start + size], out[start : start + size]
-        n_columns = 0
+        n_columns = np.int64(0)  # a literal would have the callee compiled twice
         for tree in range(len(trees.roots)):
             for w in range(size // 64):
                 left = len(rows) - 64 * w
