@@ -41,7 +41,7 @@ def main():
     print_header("Source", "Float rows, s", "Whole ingest, s")
     for name, source in sources.items():
         store(source)
-        print_row(name, *(timed(partial(step, source), 2)[0] for step in (produce, store)))
+        print_row(name, *(timed(partial(step, source), 1)[0] for step in (produce, store)))
     path.unlink()
 
 

@@ -34,13 +34,13 @@ def trna(data, folder, options, cut):
         for kind in ("positive", "negative")
     ]
     usual = figures("cv", *files, *options, "--split", "random")
-    return usual, "folds by 80% cluster", figures("cv", *files, *options)
+    return usual, ("folds by 80% cluster", figures("cv", *files, *options))
 
 
 def pairs(data, name, options):
     files = (data / f"ppi_{name}.fasta.gz", "--pairs", data / f"ppi_{name}_pairs.tsv.gz")
     usual = figures("cv", *files, *options, "--split", "random")
-    return usual, "two unseen proteins", usual["unseen"]
+    return usual, ("two unseen proteins", usual["unseen"])
 
 
 def pdb186(data, folder, options):
@@ -51,7 +51,11 @@ def pdb186(data, folder, options):
     for source in (training, apart):
         figures("train", source, "-o", folder / "model.rw", *options)
         found.append(figures("evaluate", folder / "model.rw", test))
-    return found[0], "overlap taken out of training", found[1]
+    return (
+        found[0],
+        ("overlap taken out of training", found[1]),
+        ("and near-duplicates out of the test", found[1]["unseen"]),
+    )
 
 
 def main():
@@ -68,14 +72,15 @@ def main():
         kind, _, variant = name.partition("-")
         with tempfile.TemporaryDirectory() as folder:
             if kind == "trna":
-                usual, how, strict = trna(data, Path(folder), folded, 3 if variant else 0)
+                usual, *stricter = trna(data, Path(folder), folded, 3 if variant else 0)
             elif kind == "pdb186":
                 method = ("--method", variant or "pths")
-                usual, how, strict = pdb186(data, Path(folder), (*options, *method))
+                usual, *stricter = pdb186(data, Path(folder), (*options, *method))
             else:  # "plain" leaves out the network of known pairs
                 encoders = "length,ctd" if variant else "auto"
-                usual, how, strict = pairs(data, kind, (*folded, "--encoders", encoders))
-        print_row(name, *shown(usual), how, *shown(strict))
+                usual, *stricter = pairs(data, kind, (*folded, "--encoders", encoders))
+        for how, strict in stricter:
+            print_row(name, *shown(usual), how, *shown(strict))
 
 
 if __name__ == "__main__":

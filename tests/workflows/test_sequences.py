@@ -96,6 +96,11 @@ def test_relatives_lend_their_labels_unless_they_are_held_out_together(tmp_path)
         assert figures(*command, *FOREST)["auc"] > 0.9
     new = [mutated(text, PROTEIN, 0.3, np.random.default_rng(1)) for text in texts]
     assert np.mean(load(tmp_path / "m.rw").predict(new) == y) > 0.95
+    tested = [texts[0], "W" + texts[3], *new[2:12]]
+    path = write_fasta(tmp_path / "t.fa", tested, [f"t{k}|{k % 2}" for k in range(12)])
+    found = figures("evaluate", tmp_path / "m.rw", path)
+    assert (found["data"]["rows_seen_in_training"], found["data"]["rows_near_training"]) == (1, 1)
+    assert found["unseen"]["n_rows"] == 10
 
 
 def test_copies_with_conflicting_labels_and_shortcuts_are_reported(tmp_path):
@@ -138,6 +143,19 @@ def test_several_labels_and_groups_from_a_table(tmp_path):
         "go_a",
         "go_b",
     ]
+
+
+def test_weights_are_remembered_and_a_bad_one_is_named(tmp_path):
+    rich, poor = two_classes()
+    table, model = tmp_path / "labels.tsv", tmp_path / "m.rw"
+    lines = [f"x{k}\t{int(k < 40)}\t{1 + k % 2}.5\n" for k in range(120)]
+    table.write_text("".join(["id\tbinds\ttrust\n", *lines]))
+    data = (write_fasta(tmp_path / "x.fa", rich + poor), "--labels", table)
+    run("train", *data, "--weight", "trust", "-o", model, *FOREST)
+    assert "weighted by trust" in run("evaluate", model, *data)
+    table.write_text(table.read_text().replace("2.5", "2,5"))
+    with pytest.raises(RarewoodError, match="line 3: the weight '2,5'"):
+        run("evaluate", model, *data)
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "arff"])

@@ -44,7 +44,8 @@ class Encoding:
         Option(
             metavar="LIST",
             help="For FASTA: auto (default), or any of length, kmer:K, gapped:G, ends:N, ctd, "
-            "triads, autocov:LAGS, pseaac:LAGS, patches, pssm, stems, structure, network.",
+            "triads, autocov:LAGS, pseaac:LAGS, patches, pssm, stems, structure, network, "
+            "homology.",
         ),
     ] = None
     alphabet: Annotated[

@@ -39,6 +39,7 @@ _PROTEIN_FOLDS = 3
 _TRAINING_FOLDS = 5
 # `train` stops adding folds once about this many pairs are scored.
 _ENOUGH_USUAL, _ENOUGH_UNSEEN = 1000, 300
+_RESERVE = "A second model, of the sequences alone, stands in for proteins with no training pair."
 _TOO_FEW: dict[str, Any] = {"reason": "there are too few pairs to hold any out"}
 
 
@@ -88,7 +89,7 @@ class Study:
         if networked:  # else the model's own validation is sound
             (usual,) = self._judge(self._usual_fits(n_usual, 2 * share))
             runner.prefix = "Sequences alone: "
-            reserve = self._fit(self._plain_view, share)
+            reserve, notes = self._fit(self._plain_view, share), (*notes, _RESERVE)
         runner.started, runner.prefix = started, ""
         model = self.estimator.train(view, runner, notes, self.encoder)
         heads = model.heads

@@ -67,6 +67,15 @@ def evaluate_sequences(model: Model, data: Data, job: Job) -> Result:
         summary["notes"] = [*result.summary["notes"], note]
     else:
         summary = {"rows_seen_in_training": int(n_known.sum()), "repeats_estimated": False}
+    if encoder.homology:  # the model has the training sequences, and not only their digests
+        near = encoder.homology.resembles(items, data.sequences.identity) & (n_known == 0)
+        n_known, summary["rows_near_training"] = n_known + near, int(near.sum())
+        if near.any():
+            note = (
+                f"{near.sum():,} sequences are near-duplicates of training sequences; the score "
+                "on unseen sequences leaves them out."
+            )
+            summary["notes"] = [*result.summary["notes"], note]
     result = replace(result, summary=result.summary | summary)
     if not n_known.any():
         return result

@@ -146,7 +146,13 @@ class Encoder(Plain, kind="sequence_encoder"):
         names = self.names
         summary = f"Encoded as {len(names):,} features: {', '.join(self.blocks)}."
         layout = Layout(
-            names, (), items.target_names, items.group_name, "id", notes=(*items.notes, summary)
+            names,
+            (),
+            items.target_names,
+            items.group_name,
+            "id",
+            notes=(*items.notes, summary),
+            weight=items.weight_name,
         )
         profiles = () if items.profiles is None else tuple(items.profiles)
         pieces = list(self._pieces(items, training))

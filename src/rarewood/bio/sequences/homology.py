@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rarewood.bio.identity import cluster
 from rarewood.bio.sequences.alignment import (
     SEED_CLASSES,
     Scoring,
@@ -96,6 +97,13 @@ class Homology(Plain, kind="homology"):
         second, first = np.split(np.sort(summaries)[:, :, -2:], 2, axis=2)
         leads = summaries - np.where(summaries == first, second, first)  # over any other class
         return np.hstack([summaries, leads], dtype=np.float32).reshape(len(items), -1)
+
+    def resembles(self, items: Items, identity: float) -> np.ndarray:
+        """Whether each row would share an identity cluster with a training protein."""
+        own, n = items.sequences, len(self.classes)
+        starts = np.append(self.starts, self.starts[-1] + own.starts[1:])
+        both = Sequences(np.append(self.codes, own.codes), starts, "protein")
+        return (cluster(both, identity)[n:] < n)[items.members[:, 0]]
 
     def _search(self, items: Items, training: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each row's hits, (n_rows, _CANDIDATES): log(1 - log E) or 0, and the proteins hit."""

@@ -26,6 +26,7 @@ class Items:
     groups: np.ndarray | None = None  # uint64 (n_rows,)
     group_name: str | None = None
     weights: np.ndarray | None = None
+    weight_name: str | None = None
     profiles: np.ndarray | None = None  # object (n_sequences,): the path of each one's profile
     files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from rarewood.tables.formats.dialect import SPACES, Delimited
 from rarewood.tables.header import Names, check_names, made_up_names
 from rarewood.tables.options import ReadOptions
 from rarewood.tables.spelling import MISSING, folded, label_text
+from rarewood.tables.vectors import checked_weights
 
 MAX_COLUMNS = 2000
 _JUDGED = 2000  # rows from which the separator and the identifier columns are told
@@ -77,6 +78,20 @@ class Listing:
 
     def find(self, column: object) -> tuple[int, ...]:
         return Names(self.names, self.path).find_all(column)  # type: ignore[arg-type]
+
+    def weights(self, column: int, rows: np.ndarray) -> np.ndarray:
+        values = []
+        for row in rows.tolist():
+            try:
+                values.append(float(self.columns[column][row]))
+            except ValueError:
+                values.append(np.nan)
+            if not 0 <= values[-1] < np.inf:
+                raise RarewoodError(
+                    f"{self.place(row)}: the weight {self.columns[column][row]!r:.40} must be a "
+                    "number from 0, written like 1.5"
+                )
+        return checked_weights(values, len(rows))
 
     def label_columns(self, options: ReadOptions) -> tuple[int, ...]:
         """Those that the user named; else one with a label's name; else the last spare one."""

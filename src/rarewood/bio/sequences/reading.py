@@ -25,7 +25,7 @@ from rarewood.tables.files import find_files
 from rarewood.tables.header import some
 from rarewood.tables.options import ReadOptions
 from rarewood.tables.schema import Schema
-from rarewood.tables.vectors import checked_weights, coded_groups
+from rarewood.tables.vectors import coded_groups
 
 _HOW_TO_LABEL = (
     "give one FASTA file for each class, headers such as '>name|1' (--labels headers takes any "
@@ -237,10 +237,16 @@ def _with_table(
 
 
 def _for_model(columns: ReadOptions, listing: Listing, schema: Schema | None) -> ReadOptions:
-    """The label columns are those that the model was trained on, if the table has them."""
-    if schema is None or columns.label is not None or not set(schema.targets) <= set(listing.names):
+    """Unless the user names others, take the columns that the model was trained with."""
+    if schema is None:
         return columns
-    return replace(columns, label=schema.targets)
+    if columns.label is None and set(schema.targets) <= set(listing.names):
+        columns = replace(columns, label=schema.targets)
+    if columns.group is None and listing.named and schema.group in listing.names:
+        columns = replace(columns, group=schema.group)
+    if columns.weight is None and listing.named and schema.weight in listing.names:
+        columns = replace(columns, weight=schema.weight)
+    return columns
 
 
 def _with_columns(items: Items, listing: Listing, columns: ReadOptions, rows: np.ndarray) -> Items:
@@ -259,5 +265,5 @@ def _with_columns(items: Items, listing: Listing, columns: ReadOptions, rows: np
             items, groups=coded_groups(cells(j), len(rows)), group_name=listing.names[j]
         )
     for j in listing.find(columns.weight)[:1]:
-        items = replace(items, weights=checked_weights(cells(j), len(rows)))
+        items = replace(items, weights=listing.weights(j, rows), weight_name=listing.names[j])
     return items
