@@ -27,6 +27,7 @@ _RACING_MARGIN = 0.005
 
 # Up to this size the steps of a fold are too short to share out, so the whole fold is one task.
 _SMALL_CELLS = 1 << 22
+_WIDE_FACTOR = 4  # few rows make for short steps, however many features there are
 
 
 class Ranker(Protocol):
@@ -102,7 +103,8 @@ def for_each(
     """`function(*each, runner)` for each tuple of arguments; the results do not depend on how."""
     cells = view.n_rows * (view.n_features + 64)
     task_bytes = 24_000_000 + 40 * cells
-    if len(arguments) == 1 or cells > _SMALL_CELLS or task_bytes > runner.room:
+    most_cells = _SMALL_CELLS * (_WIDE_FACTOR if view.n_features > view.n_rows else 1)
+    if len(arguments) == 1 or cells > most_cells or task_bytes > runner.room:
         return [function(*each, runner) for each in arguments]
     return runner.map(title, _inline, [(function, *each) for each in arguments], task_bytes)
 

@@ -34,7 +34,7 @@ def cross_validate(
         from rarewood.workflows.sequences import cross_validate_sequences
 
         return cross_validate_sequences(data, estimator, job, n_folds, split)
-    table, _ = open_training(data)
+    table = open_training(data)
     with job.runner(table.files, None, repr(estimator), n_folds, split) as runner:
         require_training_memory(estimator, table, runner, 1 - 1 / max(n_folds, 2))
         view = ingest(table, runner, estimator.seed(), related=split != "random")

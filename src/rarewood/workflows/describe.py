@@ -17,7 +17,7 @@ _COMBINE = (np.add, np.add, np.add, np.fmin, np.fmax)
 
 
 def describe_table(data: Data, job: Job) -> dict[str, Any]:
-    table, _ = open_training(data)
+    table = open_training(data)
     with job.reader(table, None, "describe") as runner:
         return settled(table, lambda each: _describe(each, runner))
 

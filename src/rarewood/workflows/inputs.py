@@ -44,16 +44,15 @@ class Data:
         return read_items(self.paths, options, self.options, labelled, **more)
 
 
-def open_training(data: Data) -> tuple[Table, Any]:
-    """The labelled table, and the encoder that made its rows, if any did."""
+def open_training(data: Data) -> Table:
+    """The labelled table; sequences become its rows through the chosen encoders."""
     if not data.is_fasta():
-        return open_table(list(data.paths), options=data.options), None
+        return open_table(list(data.paths), options=data.options)
     from rarewood.bio.sequences.encoder import Encoder
     from rarewood.bio.sequences.preparing import for_training
 
     items = for_training(data.items(), data.sequences.identity)
-    encoder = Encoder.fit(items, data.sequences.encoders)
-    return encoder.table(items, training=True), encoder
+    return Encoder.fit(items, data.sequences.encoders).table(items, training=True)
 
 
 def open_for_model(data: Data, model: Model, *, labelled: bool) -> Table:

@@ -101,7 +101,7 @@ def rank(
     output_format(output), output_format(reduced)
     if str(reduced) in STANDARD_OUTPUT:
         raise RarewoodError("the reduced table needs a file; end its name with .csv, for example")
-    table, _ = open_training(data)
+    table = open_training(data)
     check_outputs([output, reduced], table.files)
     method = next(name for name, (kind, _) in SELECTORS.items() if isinstance(selector, kind))
     with job.runner(table.files, reduced or output, "rank", method) as runner:

@@ -60,7 +60,7 @@ def resample(
     """Returns each class's number of rows before and after. Unlabelled rows are left out."""
     settings = ForestSettings(sampling=sampling, ratio=ratio)
     output_format(output)
-    table, _ = open_training(data)
+    table = open_training(data)
     if len(table.layout.targets) != 1:
         raise RarewoodError("resampling needs one label column; choose it with --label")
     check_outputs([output], table.files)

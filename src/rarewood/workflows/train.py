@@ -20,7 +20,7 @@ def train(data: Data, output: Path, estimator: RarewoodClassifier, job: Job) -> 
         from rarewood.workflows.sequences import train_sequences
 
         return train_sequences(data, output, estimator, job)
-    table, _ = open_training(data)
+    table = open_training(data)
     check_outputs([output], table.files)
     with job.runner(table.files, output) as runner:
         return train_table(table, output, estimator, runner)
