@@ -259,7 +259,7 @@ class Contest:
         if self.whole.deadline == math.inf:  # the slowest go first, so that workers end together
             demands = {entry.member.name: entry.demand(None) for entry in self.entries}
             turns = np.argsort([-demands[order.member.name] for order in orders], kind="stable")
-        trials = self.runner.map(title, run_trial, [(orders[k],) for k in turns], needed)
+        trials = self.runner.map(title, run_trial, [(orders[k],) for k in turns.tolist()], needed)
         return [trials[k] for k in np.argsort(turns)]
 
     def _require_members(self, tried: Sequence[Entry]) -> None:

@@ -38,7 +38,8 @@ class Anchors:
     def squared_distances(self, X: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """Shape (n_rows, n_anchors). Values within rounding of zero are exactly zero."""
         X = np.array(X, np.float32, order="C")
-        squares = X.take(self.full, axis=1).astype(dtype) @ self.rows.astype(dtype, copy=False).T
+        full: np.ndarray = X.take(self.full, axis=1).astype(dtype)
+        squares = full @ self.rows.astype(full.dtype, copy=False).T
         _products_to_squares(X, self.starts, self.owners, self.cells, self.norms, squares)
         return squares
 

@@ -49,9 +49,13 @@ class Binning:
             (columns[:, j : j + step], n_levels[j : j + step]) for j in range(0, n_features, step)
         ]
         pieces = runner.map("Choosing bins", _fit_columns, tasks, keep=False)
-        n_bins, edges, centres, typical, commonness = map(np.concatenate, zip(*pieces, strict=True))
+        fields = [list(each) for each in zip(*pieces, strict=True)]
+        fields[1].append(np.full(_LANES, np.inf, np.float32))
+        del pieces  # a very wide table's are large, so each field's go as soon as it is joined
+        n_bins, edges, centres, typical, commonness = (
+            np.concatenate(fields.pop(0)) for _ in range(len(fields))
+        )
         starts = np.concatenate([[0], np.cumsum(n_bins)])
-        edges = np.append(edges, np.full(_LANES, np.inf, np.float32))
         shortcut = np.zeros(n_features, np.float32), np.zeros(n_features, np.uint32)
         _mark_edges(starts, edges, *shortcut)
         return cls(starts, edges, centres, n_levels > 0, typical, commonness, *shortcut)
