@@ -48,14 +48,20 @@ class Binning:
         tasks = [
             (columns[:, j : j + step], n_levels[j : j + step]) for j in range(0, n_features, step)
         ]
-        pieces = runner.map("Choosing bins", _fit_columns, tasks, keep=False)
-        fields = [list(each) for each in zip(*pieces, strict=True)]
-        fields[1].append(np.full(_LANES, np.inf, np.float32))
-        del pieces  # a very wide table's are large, so each field's go as soon as it is joined
-        n_bins, edges, centres, typical, commonness = (
-            np.concatenate(fields.pop(0)) for _ in range(len(fields))
-        )
+        # A wide table's bins outweigh its cells, so each piece is put in place as it comes.
+        by_bin = [np.empty(n_features * MAX_BINS + _LANES, np.float32) for _ in range(3)]
+        by_feature, used = [], 0
+        for n, edges, centres, typical, commonness in runner.stream(
+            "Choosing bins", _fit_columns, tasks
+        ):
+            for whole, piece in zip(by_bin, (edges, centres, commonness), strict=True):
+                whole[used : used + len(piece)] = piece
+            by_feature.append((n, typical))
+            used += len(edges)
+        n_bins, typical = map(np.concatenate, zip(*by_feature, strict=True))
         starts = np.concatenate([[0], np.cumsum(n_bins)])
+        edges, centres, commonness = by_bin[0][: used + _LANES], by_bin[1][:used], by_bin[2][:used]
+        edges[used:] = np.inf
         shortcut = np.zeros(n_features, np.float32), np.zeros(n_features, np.uint32)
         _mark_edges(starts, edges, *shortcut)
         return cls(starts, edges, centres, n_levels > 0, typical, commonness, *shortcut)
