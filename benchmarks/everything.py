@@ -3,7 +3,7 @@
     python benchmarks/everything.py [--parts estimators commands]
 
 The tables are synthetic, from a fixed seed. Peers run with their default settings on two threads;
-forests have 100 trees on both sides. Quality is the AUC on a held-out fifth.
+forests have 100 trees on both sides. Quality is the AUC on 5,000 further rows.
 Compile the environment's bytecode first, as pip does; otherwise imports swamp the commands.
 """
 
@@ -18,32 +18,35 @@ import scipy.sparse
 from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
+from sklearnex.ensemble import RandomForestClassifier as OneDalForest
 
 from rarewood import DEFWSelector, ForestClassifier, MSRDSelector, PTHSClassifier, ROSEFWClassifier
 from rarewood.scoring.metrics import score
 
 JOBS = {"n_jobs": common.THREADS, "random_state": 0}
+TEST_ROWS = 5000
+SEED = 1
+FORESTS = (OneDalForest, RandomForestClassifier)
 
 
-def numeric(n_rows, n_features, n_classes=2):
+def numeric(n_rows, n_features, n_classes=2, separation=1.0):
     informative = min(n_features, 12)
     X, y = make_classification(
         n_rows, n_features, n_informative=informative, n_redundant=0, n_classes=n_classes,
-        weights=[0.9] if n_classes == 2 else None, class_sep=2.0 if n_rows < 1000 else 1.0,
-        random_state=0,
+        weights=[0.9] if n_classes == 2 else None, class_sep=separation, random_state=SEED,
     )  # fmt: skip
     return X.astype(np.float32), y
 
 
 def sparse(n_rows, n_features):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(SEED)
     X = scipy.sparse.random_array((n_rows, n_features), density=0.01, rng=rng, dtype=np.float32)
     margin = X.tocsr()[:, :100].sum(axis=1) + rng.normal(0, 0.2, n_rows)
     return X.tocsr(), (margin > np.quantile(margin, 0.9)).astype(int)
 
 
 def nominal(n_rows, n_features):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(SEED)
     codes = rng.integers(0, 30, (n_rows, n_features))
     margin = rng.normal(size=(5, 30))[np.arange(5), codes[:, :5]].sum(axis=1) + rng.normal(
         size=n_rows
@@ -55,13 +58,15 @@ def nominal(n_rows, n_features):
     return frame, (margin > np.quantile(margin, 0.93)).astype(int)
 
 
+# Each table's maker, its training rows, and the maker's further arguments.
 TABLES = {
-    "small, 500 x 20": lambda: numeric(500, 20),
-    "narrow, 300,000 x 4": lambda: numeric(300_000, 4),
-    "wide, 300 x 30,000": lambda: numeric(300, 30_000),
-    "sparse, 10,000 x 5,000": lambda: sparse(10_000, 5000),
-    "nominal, 50,000 x 40": lambda: nominal(50_000, 40),
-    "40 classes, 10,000 x 30": lambda: numeric(10_000, 30, 40),
+    "small": (numeric, 800, 15),
+    "narrow": (numeric, 250_000, 5),
+    "wide": (numeric, 250, 20_000, 2, 2.0),
+    "sparse": (sparse, 8000, 4000),
+    "nominal": (nominal, 50_000, 30),
+    "6 classes": (numeric, 30_000, 40, 6),
+    "30 classes": (numeric, 10_000, 25, 30),
 }
 
 
@@ -70,7 +75,7 @@ def as_numbers(X):
 
 
 def measure(model, X, y):
-    cut = len(y) * 4 // 5
+    cut = len(y) - TEST_ROWS
     model.fit(X[:200], y[:200] % 2)  # warm
     fit, _ = common.timed(lambda: model.fit(X[:cut], y[:cut]), at_least=0.3)
     rest, one = X[cut:], X[:1]
@@ -84,15 +89,17 @@ def estimators(arguments):
         "Table", "Ours", "Peer", "Fit, s", "Fit ratio", "Predict ratio", "One-row ratio",
         "AUC", "Peer's",
     )  # fmt: skip
-    for title in (t for t in TABLES if t.startswith(tuple(arguments.tables))):
-        X, y = TABLES[title]()
+    for table in arguments.tables:
+        make, n_rows, *shape = TABLES[table]
+        title, (X, y) = f"{table}, {n_rows:,} x {shape[0]:,}", make(n_rows + TEST_ROWS, *shape)
+        forests = np.array([measure(each(**JOBS), as_numbers(X), y) for each in FORESTS])
         peers = {
-            "scikit-learn forest": measure(RandomForestClassifier(**JOBS), as_numbers(X), y),
+            "the better forest": (*forests[:, :3].min(axis=0), forests[:, 3].max()),
             "LightGBM": measure(LGBMClassifier(verbose=-1, **JOBS), X, y),
         }
         for model, peer in (
-            (ForestClassifier(100, **JOBS), "scikit-learn forest"),
-            (ROSEFWClassifier(100, **JOBS), "scikit-learn forest"),
+            (ForestClassifier(100, **JOBS), "the better forest"),
+            (ROSEFWClassifier(100, **JOBS), "the better forest"),
             (PTHSClassifier(**JOBS), "LightGBM"),
         ):
             ours, theirs = measure(model, X, y), peers[peer]
@@ -101,11 +108,12 @@ def estimators(arguments):
             common.print_row(
                 title, name, peer, ours[0], *ratios, f"{ours[3]:.3f}", f"{theirs[3]:.3f}"
             )
+        X, y = X[:n_rows], y[:n_rows]
         for selector in (MSRDSelector(4, **JOBS), DEFWSelector(4, **JOBS)):
             seconds, _ = common.timed(lambda: selector.fit(X, y), at_least=0.3)  # noqa: B023
             name, ratio = (
                 type(selector).__name__.removesuffix("Selector"),
-                peers["scikit-learn forest"][0] / seconds,
+                peers["the better forest"][0] / seconds,
             )
             common.print_row(title, name, "forest's importances", seconds, ratio, *[""] * 4)
 
@@ -184,7 +192,7 @@ if __name__ == "__main__":
     parts = {"estimators": estimators, "commands": commands}
     parser = common.parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--tables", nargs="+", default=[""], help="the starts of their names")
+    parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
     arguments = parser.parse_args()
     for part in arguments.parts:
         parts[part](arguments)
