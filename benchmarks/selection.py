@@ -55,25 +55,31 @@ def contacts(arguments):
     X = np.array(X)
     shared = {"n_jobs": common.THREADS, "random_state": 0}
     DEFWSelector(90, n_slices=2).fit(X[:5000], y[:5000], chain[:5000])
-    seconds, selector = common.timed(lambda: DEFWSelector(90, **shared).fit(X, y, chain))
+    seconds, _ = common.timed(lambda: DEFWSelector(90, **shared).fit(X, y, chain))
     peer = BalancedRandomForestClassifier(200, **shared)
     peer_seconds, _ = common.timed(lambda: peer.fit(X[:200_000], y[:200_000]))
     common.print_header("DEFW, all rows (s)", "BalancedRandomForest, 200,000 rows (s)", "Ratio")
     common.print_row(seconds, peer_seconds, peer_seconds / seconds)
 
     X_test, y_test, _ = common.load_contacts(arguments.contacts, "test")
-    subsets = {
-        "All 631": slice(None),
-        "DEFW's 90": selector.support_,
-        "MSRD's 90": MSRDSelector(90, **shared).fit(X, y).support_,
-    }
-    common.print_header("Features", "TPR x TNR", "AUC")
-    for name, columns in subsets.items():
-        forest = ForestClassifier(**shared).fit(X[:, columns], y, groups=chain)
-        scores = forest.predict_proba(X_test[:, columns])[:, 1]
-        called = scores > forest.threshold_
-        product = called[y_test == 1].mean() * (1 - called[y_test == 0].mean())
-        common.print_row(name, f"{product:.4f}", f"{roc_auc_score(y_test, scores):.4f}")
+    found = {"All 631": [], "DEFW's 90": [], "MSRD's 90": []}
+    for seed in range(3):
+        shared["random_state"] = seed
+        subsets = (
+            slice(None),
+            DEFWSelector(90, **shared).fit(X, y, chain).support_,
+            MSRDSelector(90, **shared).fit(X, y).support_,
+        )
+        for scores, columns in zip(found.values(), subsets, strict=True):
+            forest = ForestClassifier(**shared).fit(X[:, columns], y, groups=chain)
+            p = forest.predict_proba(X_test[:, columns])[:, 1]
+            called = p > forest.threshold_
+            product = called[y_test == 1].mean() * (1 - called[y_test == 0].mean())
+            scores.append((product, roc_auc_score(y_test, p)))
+    common.print_header("Features", "TPR x TNR by seed", "Mean", "Mean AUC")
+    for name, scores in found.items():
+        each = ", ".join(f"{product:.4f}" for product, _ in scores)
+        common.print_row(name, each, *(f"{mean:.4f}" for mean in np.mean(scores, axis=0)))
 
 
 def madelon(arguments):
