@@ -42,6 +42,18 @@ def test_a_training_row_sees_neither_its_own_label_nor_a_near_copys():
     assert not np.array_equal(before, after)
 
 
+@pytest.mark.parametrize("learner", ["homology", "network"])
+def test_the_labels_of_rows_without_weight_are_not_learnt(learner):
+    texts, y = families(10, 4)
+    X = texts if learner == "homology" else list(zip(texts, np.roll(texts, 1), strict=True))
+    weights = np.arange(40) % 3 > 0
+    encoded = []
+    for labels in (y, np.where(weights, y, 1 - np.array(y))):
+        items = with_labels(as_items(X), labels, weights=weights * 2.0)
+        encoded.append(Encoder.fit(items, learner).transform(items))
+    assert_array_equal(*encoded)
+
+
 def test_a_row_depends_neither_on_the_other_rows_nor_on_the_order_of_training():
     texts, y = families(10, 4)
     queries = [*texts[:3], "M", "XXXX", "MKV" * 900]

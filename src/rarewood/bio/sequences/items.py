@@ -70,11 +70,15 @@ class Items:
             start = int(stop)
 
     def classes(self) -> np.ndarray:
-        """The first label of each row as a number from 0, or -1; spellings of one class merge."""
+        """The first label of each row as a number from 0, or -1 if it has none or no weight.
+
+        Spellings of one class merge.
+        """
         target = self.targets[0]
         keys = [label_key(level) if isinstance(level, Spelt) else level for level in target.levels]
         number = {key: k for k, key in enumerate(sorted(set(keys)))}
-        return np.array([*map(number.get, keys), -1], np.int64)[target.codes]
+        classes = np.array([*map(number.get, keys), -1], np.int64)[target.codes]
+        return classes if self.weights is None else np.where(self.weights > 0, classes, -1)
 
     def labels(self) -> np.ndarray:
         """Each row's label as a model would return it, or None; a column for each if several."""
