@@ -153,9 +153,37 @@ def test_weights_are_remembered_and_a_bad_one_is_named(tmp_path):
     data = (write_fasta(tmp_path / "x.fa", rich + poor), "--labels", table)
     run("train", *data, "--weight", "trust", "-o", model, *FOREST)
     assert "weighted by trust" in run("evaluate", model, *data)
+    assert "figures are unweighted" in " ".join(
+        figures("evaluate", model, *data, "--ignore", "trust")["data"]["notes"]
+    )
+    assert "trust" not in rows("encode", *data, "--model", model)[0]
     table.write_text(table.read_text().replace("2.5", "2,5"))
     with pytest.raises(RarewoodError, match="line 3: the weight '2,5'"):
         run("evaluate", model, *data)
+
+
+def test_labels_called_cluster_are_not_taken_for_the_groups(tmp_path):
+    rich, poor = two_classes()
+    table, model = tmp_path / "labels.csv", tmp_path / "m.rw"
+    data = (write_fasta(tmp_path / "x.fa", rich + poor), "--labels", table)
+    found = []
+    for name in ("cluster", "kind"):
+        table.write_text(f"id,{name}\n" + "".join(f"x{k},{'ab'[k % 2]}\n" for k in range(120)))
+        run("train", *data, "-o", model, *FOREST, "--set", "max_depth=2")
+        found.append(figures("evaluate", model, *data)["intervals"])
+    assert found[0] == found[1]
+
+
+def test_encode_hides_near_copies_from_homology_or_says_that_it_cannot(tmp_path):
+    texts = random_sequences(PROTEIN, 20, 100)
+    texts += ["W" + text for text in texts]
+    path = write_fasta(tmp_path / "x.fa", texts, [f"s{k}|{k % 2}" for k in range(40)])
+    table = rows("encode", path, "--encoders", "homology")
+    assert [row["cluster"] for row in table] == [str(k + 1) for k in range(20)] * 2
+    assert max(float(row[f"homology_best{row['class']}"]) for row in table) < 3
+    run("train", path, "-o", tmp_path / "m.rw", *FOREST)
+    printed = CliRunner().invoke(app, ["encode", str(path), "--model", str(tmp_path / "m.rw")])
+    assert "40 sequences were in the model's training data" in printed.stderr
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "arff"])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rarewood.bio.sequences.catalogue import HOMOLOGY, choose_blocks
 from rarewood.bio.sequences.encoder import Encoder
 from rarewood.bio.sequences.preparing import grouped
 from rarewood.errors import RarewoodError
@@ -21,15 +22,22 @@ def encode(
 ) -> tuple[int, tuple[str, ...]]:
     """Returns the number of rows and the reader's notes. Without `output`, prints CSV.
 
-    With a `model`, its encoder is used. `clusters` adds a column of identity clusters.
+    With a `model`, its encoder is used. `clusters` adds a column of identity clusters; so
+    does fitting the `homology` encoder, which hides from each row its own cluster's labels.
     """
     output_format(output)
     if model is None:
         items = data.items(labelled=None, part="all")
+        clusters |= HOMOLOGY in choose_blocks(data.sequences.encoders, items, learning=False)
     elif (data.sequences.encoders, data.sequences.alphabet) != ("auto", "auto"):
         raise RarewoodError("--model fixes the encoders and the alphabet; leave those options out")
     else:
         encoder, items = items_for_model(data, model, labelled=None)
+        if encoder.homology and (n_known := np.count_nonzero(encoder.knows(items))):
+            items = items.noting(
+                f"{n_known:,} sequences were in the model's training data, so their 'homology' "
+                "features give away their labels. For a table to train on, leave out --model."
+            )
     if clusters:
         items = grouped(items, data.sequences.identity)
     if items.groups is not None:  # numbered from 1, in the order in which they first occur

@@ -60,7 +60,7 @@ def read_items(
     if options.pairs is not None:
         items = _with_pairs(items, files.index(), options.pairs, columns, labelled, schema)
     elif labelled is not False and options.labels not in (None, "headers", "files"):
-        items = _with_table(items, files.index(), options.labels, columns, schema)
+        items = _with_table(items, files.index(), options.labels, columns, labelled, schema)
     elif labelled is not False and (columns.label, columns.group, columns.weight) != (None,) * 3:
         raise RarewoodError("FASTA has no columns; name their table with --labels FILE or --pairs")
     elif labelled is not False:
@@ -180,7 +180,7 @@ def _with_pairs(
     schema: Schema | None,
 ) -> Items:  # fmt: skip
     listing = Listing.read(path, index, 2, columns)
-    columns = _for_model(columns, listing, schema)
+    columns = _for_model(columns, listing, schema, labelled)
     members = np.array([[index.get(name, -1) for name in listing.columns[j]] for j in listing.keys])
     for row, side in np.argwhere(members.T < 0)[:1].tolist():
         raise RarewoodError(
@@ -200,10 +200,11 @@ def _with_pairs(
 
 
 def _with_table(
-    items: Items, index: dict[str, int], path: Any, columns: ReadOptions, schema: Schema | None
-) -> Items:
+    items: Items, index: dict[str, int], path: Any, columns: ReadOptions, labelled: bool | None,
+    schema: Schema | None,
+) -> Items:  # fmt: skip
     listing = Listing.read(path, index, 1, columns)
-    columns = _for_model(columns, listing, schema)
+    columns = _for_model(columns, listing, schema, labelled)
     names = listing.columns[listing.keys[0]]
     row_of = np.full(len(items), -1)
     strangers = []
@@ -236,15 +237,23 @@ def _with_table(
     )
 
 
-def _for_model(columns: ReadOptions, listing: Listing, schema: Schema | None) -> ReadOptions:
-    """Unless the user names others, take the columns that the model was trained with."""
+def _for_model(
+    columns: ReadOptions, listing: Listing, schema: Schema | None, labelled: bool | None
+) -> ReadOptions:
+    """Unless the user names others, take the model's label columns, and where labels are
+    required, its group and weight columns too."""
     if schema is None:
         return columns
     if columns.label is None and set(schema.targets) <= set(listing.names):
         columns = replace(columns, label=schema.targets)
-    if columns.group is None and listing.named and schema.group in listing.names:
+    if not (labelled and listing.named):
+        return columns
+    # Identity clusters go by the name "cluster", and so may a column of labels.
+    taken = (*listing.find(columns.label), *listing.find(columns.ignore))
+    spare = {name for j, name in enumerate(listing.names) if j not in taken}
+    if columns.group is None and schema.group in spare:
         columns = replace(columns, group=schema.group)
-    if columns.weight is None and listing.named and schema.weight in listing.names:
+    if columns.weight is None and schema.weight in spare:
         columns = replace(columns, weight=schema.weight)
     return columns
 
