@@ -328,3 +328,8 @@ def test_measurements_that_are_mostly_words_are_named(write):
 def test_odd_names_are_no_files(name):
     with pytest.raises(RarewoodError, match="no such file"):
         load(name)
+
+
+def test_the_byte_order_marks_of_joined_shards_are_no_part_of_a_level(write):
+    shard = "\ufeff" + joined([site, mass, label] for mass, site, _, label in ROWS)
+    assert load(write(2 * shard, "joined.csv")).cells("x0") == 2 * [row[1] for row in ROWS]

@@ -1,5 +1,6 @@
 """How a delimited file separates and quotes its fields."""
 
+import codecs
 import re
 from dataclasses import dataclass
 
@@ -63,6 +64,9 @@ class Delimited:
 
     def meanings(self, data: bytes) -> np.ndarray | None:
         if self.delimiter == SPACES or (self.header and self.header[:200].encode() in data):
+            return None
+        # Joined shards each bring their mark. One byte is far quicker to look for than three.
+        if codecs.BOM_UTF8[:1] in data and codecs.BOM_UTF8 in data:
             return None
         return byte_meanings(self.delimiter, self.decimal, '"', multiline=True)
 
