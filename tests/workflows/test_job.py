@@ -23,11 +23,11 @@ def test_jobs_side_by_side_each_work_in_the_work_dir(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def long_table(folder, frame):
-    """Eight shards that stand for a table of 50 million rows."""
-    for k in range(8):
-        frame[k * 500 : (k + 1) * 500].to_csv(folder / f"{k}.csv", index=False)
-    table = open_table(folder)
+def long_table(folder, frame, ending="csv", n_shards=8, **columns):
+    """Shards that stand for a table of 50 million rows."""
+    for k in range(n_shards):
+        frame[k * 500 : (k + 1) * 500].to_csv(folder / f"{k}.{ending}", index=False)
+    table = open_table(folder / f"*.{ending}", **columns)
     return Table(table.layout, table.parts, 50_000_000 * len(table.layout.features), table.files)
 
 
@@ -49,3 +49,18 @@ def test_the_end_of_a_sorted_file_is_not_taken_for_the_whole(tmp_path):
     with pytest.raises(RarewoodError, match="--partitions"):
         budget.require_training_memory(forest, long_table(tmp_path, frame), runner)
     budget.require_training_memory(forest, long_table(tmp_path, frame.sort_values("class")), runner)
+
+
+@pytest.mark.parametrize("n_shards", [1, 8])
+def test_rows_that_will_not_be_trained_on_need_no_memory(tmp_path, n_shards):
+    def check(frame, ending="csv", **columns):
+        table = long_table(tmp_path, frame, ending, n_shards, **columns)
+        budget.require_training_memory(forest, table, Runner(1, "3.5GB"))
+
+    frame, forest = mixed_frame(n_rows=4000), ForestClassifier(sampling="none", n_partitions=1)
+    with pytest.raises(RarewoodError, match="training needs"):
+        check(frame)
+    few = frame.index % 10 == 0
+    check(frame.assign(**{"class": frame["class"].where(few)}))
+    check(frame.assign(f0=few * 1.5), weights="f0")
+    check(frame, "csv.gz")  # its length is only a guess
