@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from rarewood import ForestClassifier, RarewoodError, SequenceEncoder, load
+from rarewood import ForestClassifier, PTHSClassifier, RarewoodError, SequenceEncoder, load
 
 RICH, POOR = two_classes()
 TEXTS, Y = RICH + POOR, np.repeat([1, 0], [len(RICH), len(POOR)])
@@ -98,3 +98,19 @@ def test_near_copies_with_arbitrary_labels_score_at_chance():
     y, model = np.repeat(np.arange(60) % 2, 5), ForestClassifier(n_estimators=40, random_state=0)
     assert model.fit(texts, y).validation_["auc"] < 0.7
     assert model.fit(texts, y, groups=np.arange(300)).validation_["auc"] > 0.95
+
+
+def test_random_labels_cannot_be_decoded_from_those_of_relatives():
+    rng = np.random.default_rng(0)
+    texts = [mutated(s, PROTEIN, 0.14, rng) for s in random_sequences(PROTEIN, 50, 120) * 6]
+    y, model = rng.integers(0, 2, 300), PTHSClassifier(members=["network"], random_state=0)
+    found = model.fit(texts, y).validation_
+    assert (found["scheme"], found["n_rows"]) == ("5 of 5 folds by cluster", 300)
+    assert found["auc"] < 0.6  # a split of the finished table gives 0.69
+    assert "reason" in model.fit(texts, y, groups=np.arange(300) % 2).validation_
+
+
+def test_proteins_without_relatives_need_no_refits():
+    model = ForestClassifier(n_estimators=20, random_state=0)
+    model.fit(random_sequences(PROTEIN, 100, 100), np.arange(100) % 2)
+    assert model.validation_["scheme"] == "out of bag"

@@ -1,8 +1,8 @@
 """Training on sequences or pairs, where the encoder learns from labels too.
 
-The `network` features of a row are made from other rows' labels in a way that a learner can partly
-decode, so a split of the finished table would flatter. Every score of pairs therefore comes from an
-encoder and a model that were both fitted without the scored rows.
+The `network` and `homology` features of a row are made from other rows' labels in a way that a
+learner can partly decode, so a split of the finished table would flatter. Scores of pairs, and of
+proteins with relatives, therefore come from an encoder and a model fitted without the scored rows.
 """
 
 import math
@@ -37,10 +37,11 @@ _TRAIN, _UNUSED, _TEST = range(3)  # a pair's role, by how many of its proteins 
 # Each third of the proteins is held out in turn: 4/9 of the pairs train, and 1/9 are scored.
 _PROTEIN_FOLDS = 3
 _TRAINING_FOLDS = 5
-# `train` stops adding folds once about this many pairs are scored.
-_ENOUGH_USUAL, _ENOUGH_UNSEEN = 1000, 300
+# `train` stops adding folds once about this many pairs, or rare-class proteins, are scored.
+_ENOUGH_USUAL, _ENOUGH_UNSEEN, _ENOUGH_RARE = 1000, 300, 200
+# Only a protein with a relative outside its group can be decoded. So few hardly move a score.
+_FEW_RELATED, _PROBED_ROWS = 0.05, 400
 _RESERVE = "A second model, of the sequences alone, stands in for proteins with no training pair."
-_TOO_FEW: dict[str, Any] = {"reason": "there are too few pairs to hold any out"}
 
 
 class Study:
@@ -80,7 +81,7 @@ class Study:
         started, view = runner.started, self.ingest(runner)
         notes = self.table.layout.notes
         if not self.items.paired:
-            return self.estimator.train(view, runner, notes, self.encoder)
+            return self._train_singles(started)
         n_pairs, networked = len(self.items), self.encoder.network is not None
         n_unseen = min(_PROTEIN_FOLDS, math.ceil(_ENOUGH_UNSEEN * _PROTEIN_FOLDS**2 / n_pairs))
         n_usual = min(_TRAINING_FOLDS, math.ceil(_ENOUGH_USUAL * _TRAINING_FOLDS / n_pairs))
@@ -94,11 +95,42 @@ class Study:
         model = self.estimator.train(view, runner, notes, self.encoder)
         heads = model.heads
         if networked:
-            scheme = f"{n_usual} of {_TRAINING_FOLDS} folds by {self.items.group_name}"
-            validation = {"scheme": scheme, "metric": self.estimator.metric} | usual.figures
-            (head,) = self._joined(model, reserve).heads
-            heads = (replace(head, validation=validation, curves=usual.curves),)
+            heads = self._validated(self._joined(model, reserve), usual, n_usual).heads
         return replace(model, heads=tuple(map(_with_unseen, heads, unseen)))
+
+    def _train_singles(self, started: float) -> Model:
+        view, runner, notes = self._view, self._runner, self.table.layout.notes
+        if not self._has_relatives():  # the model's own validation is sound
+            return self.estimator.train(view, runner, notes, self.encoder)
+        share = max(_ENOUGH_USUAL / view.n_rows, _ENOUGH_RARE / view.counts[view.counts > 0].min())
+        n_usual = min(_TRAINING_FOLDS, math.ceil(share * _TRAINING_FOLDS))
+        (usual,) = self._judge(self._usual_fits(n_usual, 0.5 / n_usual))
+        runner.started, runner.prefix = started, ""
+        model = self.estimator.train(view, runner, notes, self.encoder)
+        if "reason" in model.heads[0].validation:  # too few groups for any score
+            return model
+        return self._validated(model, usual, n_usual)
+
+    def _has_relatives(self) -> bool:
+        """Whether in some class more than a few proteins have one, by a sample of each."""
+        if self.encoder.homology is None:
+            return False
+        order = np.argsort(self.items.keys(), kind="stable")
+        y = self.items.classes()[order]
+        classes = np.unique(y[y >= 0])
+        size = max(_PROBED_ROWS // len(classes), 1)
+        rows = np.concatenate([np.flatnonzero(y == c)[:size] for c in classes])
+        related = self.encoder.homology.has_relative(self.items.take(order[rows]))
+        return bool((np.bincount(y[rows], related) > _FEW_RELATED * np.bincount(y[rows])).any())
+
+    def _validated(self, model: Model, usual: Judged, n_folds: int) -> Model:
+        """The model with the figures of refits in place of its own."""
+        scheme = f"{n_folds} of {_TRAINING_FOLDS} folds by {self.items.group_name}"
+        (head,) = model.heads
+        lasting = ("metric", "n_positives", "unvalidated_classes")
+        kept = {name: value for name, value in head.validation.items() if name in lasting}
+        validation = {"scheme": scheme} | kept | usual.figures
+        return replace(model, heads=(replace(head, validation=validation, curves=usual.curves),))
 
     def refit(self, folds: Folds, fold: int, share: float = 1.0) -> tuple[Model, View]:
         """The model without a fold, and all the items as it encodes them."""
@@ -169,8 +201,10 @@ class Study:
         for model, test in fits:
             for k, head in enumerate(model.heads):
                 score_view(test.target(k), head, self._runner, pooled[k])
+        units = "pairs" if self.items.paired else "groups"
+        too_few = {"reason": f"there are too few {units} to hold any out"}
         return [
-            replace(each, figures=_TOO_FEW) if "reason" in each.figures else each
+            replace(each, figures=too_few) if "reason" in each.figures else each
             for each in judge(schema, pooled)
         ]
 

@@ -34,6 +34,7 @@ _CHANCE_MATCHES = 32  # of a word, at most; words grow with the training set to 
 _DEPTH = 256  # occurrences followed of a very common word
 _CANDIDATES, _BAND = 32, 16
 _SEVERAL = 5  # hits in the mean
+_BY_CHANCE = 1e-3  # hits in the whole search that are as strong as a relative's, at most
 _DECAY, _LOG_K = 0.267, -3.2  # Karlin and Altschul's constants for gapped BLOSUM62
 
 
@@ -97,6 +98,11 @@ class Homology(Plain, kind="homology"):
         second, first = np.split(np.sort(summaries)[:, :, -2:], 2, axis=2)
         leads = summaries - np.where(summaries == first, second, first)  # over any other class
         return np.hstack([summaries, leads], dtype=np.float32).reshape(len(items), -1)
+
+    def has_relative(self, items: Items) -> np.ndarray:
+        """Whether each training row aligns, beyond chance, to a protein of another group."""
+        strength, _ = self._search(items, training=True)
+        return strength.max(axis=1) > np.log1p(np.log(len(self.classes) / _BY_CHANCE))
 
     def resembles(self, items: Items, identity: float) -> np.ndarray:
         """Whether each row would share an identity cluster with a training protein."""
