@@ -153,9 +153,9 @@ def test_weights_are_remembered_and_a_bad_one_is_named(tmp_path):
     data = (write_fasta(tmp_path / "x.fa", rich + poor), "--labels", table)
     run("train", *data, "--weight", "trust", "-o", model, *FOREST)
     assert "weighted by trust" in run("evaluate", model, *data)
-    assert "figures are unweighted" in " ".join(
-        figures("evaluate", model, *data, "--ignore", "trust")["data"]["notes"]
-    )
+    unweighted = run("evaluate", model, *data, "--ignore", "trust")
+    assert "figures are unweighted" in unweighted
+    assert "weighted by trust" not in unweighted
     assert "trust" not in rows("encode", *data, "--model", model)[0]
     table.write_text(table.read_text().replace("2.5", "2,5"))
     with pytest.raises(RarewoodError, match="line 3: the weight '2,5'"):

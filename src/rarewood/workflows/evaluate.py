@@ -1,6 +1,7 @@
 """Judge a saved model on labelled rows."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,8 @@ def evaluate_scored(
         n_read, n_used = n_read + len(scored), n_used + int(usable.any(axis=1).sum())
         n_known += int(model.training.knows(scored.hashes).sum())
     if not n_used:
-        raise RarewoodError(f"none of the {n_read:,} rows has a label to compare with")
+        wanted = f"a weight above 0 in {layout.weight!r} and " if layout.weight else ""
+        raise RarewoodError(f"none of the {n_read:,} rows has {wanted}a label to compare with")
     share = (model.training.hash_limit + 1) / 2**64
     notes = list(layout.notes)
     if model.schema.weight and not layout.weight:
@@ -77,7 +79,7 @@ def evaluate_scored(
     return Result(
         f"Evaluation ({model.method})",
         f"test rows{weighted}; intervals by {layout.group or 'distinct row'}",
-        model.schema,
+        replace(model.schema, weight=layout.weight),
         judge(model.schema, outcomes, thresholds),
         summary,
         model.importances,
