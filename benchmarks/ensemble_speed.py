@@ -36,19 +36,19 @@ def on_test_chains(model, options):
     probabilities = model.predict_proba(X)
     predicted = probabilities[:, 1] > getattr(model, "threshold_", 0.5)
     found = figures(y, predicted.astype(int), probabilities)
-    return f"{found['tpr_tnr']:.3f}", f"{found['auc']:.3f}"
+    return f"{found['tpr_tnr']:.4f}", f"{found['auc']:.3f}"
 
 
 def contacts(options):
     X, y, chains = load_contacts(options.contacts)
     X = np.array(X)
     print_header("model", "fit, s", "TPR x TNR", "AUC")
-    ours = PTHSClassifier(n_jobs=THREADS, random_state=0)
-    print_row(
-        "PTHS", once(lambda: ours.fit(X, y, groups=chains))[0], *on_test_chains(ours, options)
-    )
-    print("validation:", ours.validation_["tpr_tnr"], ours.validation_["intervals"]["tpr_tnr"])
-    print({row["member"]: row["weight"] for row in ours.leaderboard_ if row["kept"]})
+    for seed in range(3):
+        ours = PTHSClassifier(n_jobs=THREADS, random_state=seed)
+        seconds, _ = once(lambda ours=ours: ours.fit(X, y, groups=chains))
+        print_row(f"PTHS, seed {seed}", seconds, *on_test_chains(ours, options))
+        print("validation:", ours.validation_["tpr_tnr"], ours.validation_["intervals"]["tpr_tnr"])
+        print({row["member"]: row["weight"] for row in ours.leaderboard_ if row["kept"]})
     if options.alone:
         return
     theirs = LGBMClassifier(class_weight="balanced", n_jobs=THREADS, verbose=-1, random_state=0)

@@ -45,6 +45,14 @@ def test_many_classes_need_fewer_folds_unless_one_is_small(smallest, n_splits):
     assert len(plan_scheme(view, PTHSSettings(), "auc").splits) == n_splits
 
 
+@pytest.mark.parametrize(
+    ("wanted", "n_rows", "kept"),
+    [("auto", 20, 100), ("auto", 300, 600), ("auto", 9000, 2000), (7, 20, 7), (None, 20, 5000)],
+)
+def test_few_rows_get_few_features(wanted, n_rows, kept):
+    assert PTHSSettings(n_features=wanted).n_kept(n_rows, 5000) == kept
+
+
 def test_bags_fit_their_budget_on_any_table():
     for counts, n_features in (([39_000_000, 765_000], 631), ([10**9, 10**8], 3), ([999] * 90, 50)):
         shape = pool.Shape(np.array(counts), 1.0, n_features, 2 * n_features)

@@ -154,7 +154,7 @@ def test_wide_sparse_table_is_screened():
     y = np.arange(200) % 4 == 0
     X[np.flatnonzero(y)[5:], 7900] = 1
     model = PTHSClassifier(members=["logistic", "boosting"], random_state=0).fit(X.tocsr(), y)
-    assert model.model_.heads[0].details["n_features"] == 2000
+    assert model.model_.heads[0].details["n_features"] == 400
     assert model.feature_importances_.argmax() == 7900
     assert model.score(X.tocsr(), y) > 0.95
 

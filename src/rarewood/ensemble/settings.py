@@ -8,8 +8,8 @@ from rarewood.ensemble.pool import members_of
 from rarewood.errors import is_count, refuse
 from rarewood.jobs.resources import parse_bytes
 
-# "auto" leaves a table this wide whole, and cuts a wider one down to this many features.
-AUTO_FEATURES = 2000
+# "auto" keeps two features for each row, within these bounds: more only let members overfit.
+_FEWEST_FEATURES, _MOST_FEATURES = 100, 2000
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "selection": ("hierarchical", "best", "all"),
@@ -58,9 +58,10 @@ class PTHSSettings:
             refuse("bag_size", self.bag_size, "at least 100kB")
         members_of(self.members)
 
-    def n_kept(self, n_features: int) -> int:
+    def n_kept(self, n_rows: int, n_features: int) -> int:
         """How many of a table's features the members may use."""
-        wanted = AUTO_FEATURES if self.n_features == "auto" else self.n_features
+        auto = min(max(2 * n_rows, _FEWEST_FEATURES), _MOST_FEATURES)
+        wanted = auto if self.n_features == "auto" else self.n_features
         return min(n_features, int(wanted or n_features))
 
     def balance(self, metric: str) -> float:

@@ -90,11 +90,10 @@ def _can_stand_alone(splits: tuple[Split, ...], view: View, n_groups: int) -> bo
 
 
 def choose_features(
-    views: list[View], settings: PTHSSettings, balance: float, runner: Runner
+    views: list[View], n_kept: int, settings: PTHSSettings, balance: float, runner: Runner
 ) -> list[np.ndarray | None]:
     """MSRD's choice for each view, made on that view's rows alone; None where all are kept."""
     width = views[0].n_features
-    n_kept = settings.n_kept(width)
     if n_kept == width:
         return [None] * len(views)
     n_rows = max(200, parse_bytes(settings.bag_size) // (_RANKING_CELL_BYTES * width))

@@ -56,7 +56,8 @@ def train_ensemble(
     views = [split.training for split in scheme.splits] + [view] * (
         scheme.refit or not scheme.splits
     )
-    columns = choose_features(views, settings, balance, runner)
+    n_kept = settings.n_kept(view.n_rows, view.n_features)
+    columns = choose_features(views, n_kept, settings, balance, runner)
     transformed = settings.multiclass == "one_vs_rest" and view.n_classes > 2
     problems: list[Any] = list(range(view.n_classes)) if transformed else [None]
     ensembles = []
@@ -65,10 +66,10 @@ def train_ensemble(
         for k, against in enumerate(problems):
             own = part_of(deadline, len(problems) - k)
             whole = Supply(view, view.n_rows, balance, None, against, deadline=own)
-            contest = Contest(whole, _shape(whole, settings), scheme, columns, settings, runner)
+            contest = Contest(whole, _shape(whole, n_kept), scheme, columns, settings, runner)
             ensembles.append(_hold(contest, replace(goal, positive=1) if transformed else goal))
     result = _against_rest(ensembles, view) if transformed else ensembles[0]
-    details = {"metric": goal.metric, "n_features": settings.n_kept(view.n_features)}
+    details = {"metric": goal.metric, "n_features": n_kept}
     finish = partial(
         conclude,
         view,
@@ -93,8 +94,8 @@ def train_ensemble(
     return Draft.of(head, lambda threshold: again(replace(goal, threshold=threshold)))
 
 
-def _shape(whole: Supply, settings: PTHSSettings) -> Shape:
-    counts, n_features = whole.counts, settings.n_kept(whole.view.n_features)
+def _shape(whole: Supply, n_features: int) -> Shape:
+    counts = whole.counts
     n_levels = np.sort(whole.view.schema.n_levels)[-n_features:]
     width = np.sum(n_levels == 0) + min(n_levels.sum(), max(2000, 6 * n_features))
     return Shape(counts[counts > 0], whole.balance, n_features, int(width))

@@ -101,7 +101,7 @@ def _member_bytes(estimator: Any, n_features: int, counts: np.ndarray) -> int:
     from rarewood.ensemble.settings import PTHSSettings
 
     settings = PTHSSettings.of(estimator)
-    n_features = settings.n_kept(n_features)
+    n_features = settings.n_kept(int(counts.sum()), n_features)
     balance, budget = settings.balance(estimator.metric), parse_bytes(settings.bag_size)
     # Should the rare rows be many after all, the members for small tables will not run.
     shape, even = (

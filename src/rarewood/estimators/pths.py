@@ -51,7 +51,8 @@ class PTHSClassifier(RarewoodClassifier):
     multiclass : {"native", "one_vs_rest"}
         One ensemble for all classes, or one for each. Multi-label targets get one for each label.
     n_features : int, "auto" or None
-        How many features MSRD keeps, inside each fold. "auto" is at most 2,000; None is all.
+        How many features MSRD keeps, inside each fold. "auto" is twice the number of rows, from
+        100 to 2,000; None is all.
     msrd : {"corrected", "literal"}
     bag_size : int or str
         The memory that one member's training rows may take. Unlike `memory`, it changes the model.
