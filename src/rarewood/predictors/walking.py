@@ -89,6 +89,8 @@ def walk(X, voters, trees, leaves, block, out):
             n_alone, n_columns = _walk_in_crowds(rows, trees, block, n_columns, reuse)
             _walk_alone(rows, trees, block, n_alone)
             for i in range(len(rows)):
+                prefetch(leaves, u(max(~block.reached[i], 0)) * u(width))
+            for i in range(len(rows)):
                 code = block.reached[i]
                 leaf, counts = np.uint32(max(~code, 0)), np.float32(code < 0)
                 if width == 2:
