@@ -153,16 +153,15 @@ def draw_bag(pool, starts, widths, skipped, salt, chosen, bag):  # type: ignore[
         n, n_classes = u(0), 0
         for label in range(len(starts)):
             start, width, before = np.uint32(starts[label]), u(widths[label]), n
-            first, last = pool.class_starts[label], pool.class_starts[label + 1]
-            whole, in_window = width >= u(KEYS), n
-            for i in range(first, first if whole else last):
-                chosen[in_window] = i
-                in_window += u(np.uint32(pool.keys[u(i)] - start) < width)
+            first, last = u(pool.class_starts[label]), u(pool.class_starts[label + 1])
             least = u(skipped[label] * 2.0**32)
-            for k in range(u(last - first) if whole else in_window - before):
-                chosen[n] = row = np.uint32(u(first) + u(k) if whole else u(chosen[before + u(k)]))
-                lucky = (pool.identities[row] ^ salt) * GOLDEN >> u(16) & u(KEYS - 1) >= least
-                n += u(in_bag(pool.groups[row], salt) & lucky)
+            for i in range(first, last):  # on its own, this loop is vectorised
+                inside = np.uint32(pool.keys[i] - start) < width
+                lucky = (pool.identities[i] ^ salt) * GOLDEN >> u(16) & u(KEYS - 1) >= least
+                bag[i] = inside & lucky & in_bag(pool.groups[i], salt)
+            for i in range(first, last):
+                chosen[n] = i
+                n += bag[i]
             n_classes += n > before
         if n_classes > 1 or (n and attempt > 7):
             break
