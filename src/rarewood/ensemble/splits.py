@@ -74,7 +74,7 @@ def _splits(view: View, n_folds: int, n_used: int, metric: str) -> tuple[Split, 
     limit = min(np.clip(limit, *_HELD_OUT_ROWS), max(20, _SCORE_CELLS // view.n_classes**2))
     limits = np.full(view.n_classes, math.ceil(limit / n_used))
     for fold in range(n_used):
-        training, held = view.without(folds, fold), view.within(folds, fold)
+        training, held = view.divided(folds, fold)
         if training.n_rows and held.n_rows:
             rows = held.sample(limits, bins=False)
             splits += [Split(training, held, limits, rows)] * bool(len(rows))

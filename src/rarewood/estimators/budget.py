@@ -20,7 +20,6 @@ from rarewood.tables.spelling import MISSING_NUMBER
 
 _LONG_INGEST_CELLS = 50_000_000
 _PROBES = 6
-_ROW_BYTES = 100  # beside its bins, in a tree's bag
 # The number of rows is an estimate, and a few more rows may bring another, smaller, partition.
 _ROW_FACTORS = np.geomspace(0.8, 1.25, 7)
 # Compressed text is taken to unpack fourfold, but random digits do so only twofold.
@@ -93,7 +92,7 @@ def _tree_bytes(estimator: Any, n_features: int, counts: np.ndarray) -> int:
         ratio=estimator.ratio,
         n_partitions=estimator.n_partitions,
     )
-    return int(Bags.plan(settings, counts, width).widths @ counts * (width + _ROW_BYTES))
+    return int(Bags.plan(settings, counts, width).bytes_for(counts, width))
 
 
 def _member_bytes(estimator: Any, n_features: int, counts: np.ndarray) -> int:

@@ -74,11 +74,13 @@ class Bags:
         if settings.n_partitions != "auto":
             return bags(min(int(settings.n_partitions), most))
         fitting = (
-            n
-            for n in range(1, most)
-            if bags(n).widths @ counts * (n_features + _ROW_BYTES) <= _PARTITION_BYTES
+            n for n in range(1, most) if bags(n).bytes_for(counts, n_features) <= _PARTITION_BYTES
         )
         return bags(next(fitting, most))
+
+    def bytes_for(self, counts: np.ndarray, n_features: int) -> float:
+        """The memory of the rows in one tree's windows."""
+        return float(self.widths @ counts * (n_features + _ROW_BYTES))
 
     @property
     def boost(self) -> np.ndarray:

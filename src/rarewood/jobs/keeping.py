@@ -74,9 +74,6 @@ class Shared(Generic[T]):
     def fingerprint(self) -> str:
         return self.name
 
-    def get(self) -> T:
-        return self.value
-
 
 def bytes_in(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("[!.]*") if file.is_file())

@@ -67,7 +67,7 @@ def _score_part(model: Shared[Model], part: Part, also: Any) -> list[Scored]:
 
 
 def _score_batch(shared: Shared[Model], batch: Batch, also: Any) -> Scored:
-    model = shared.get()
+    model = shared.value
     X = model.schema.values(batch)
     probabilities = tuple(head.probabilities(X) for head in model.heads)
     scored = Scored(probabilities, batch.ids, extra=also and also(model, X, probabilities))

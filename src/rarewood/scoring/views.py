@@ -17,5 +17,6 @@ def score_view(view: View, head: Head, runner: Runner, *outcomes: Outcomes) -> N
         rows, scores = score_rows(view, [head.scorer], limit, runner, "Scoring")
         probabilities = head.decision.calibration.probabilities(scores[0])
         held_out = HeldOut(probabilities, rows.y, rows.share, rows.group)
+        predicted = head.decision.choose(probabilities)
         for each in outcomes:
-            each.add(held_out, head.decision.choose(probabilities))
+            each.add(held_out, predicted)

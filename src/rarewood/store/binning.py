@@ -96,7 +96,7 @@ def _fit_columns(columns: Matrix, n_levels: np.ndarray) -> tuple[np.ndarray, ...
     typical = np.empty(len(ordered), np.float32)
     _cut(ordered, n_levels, _QUANTILES, n_bins, edges, centres, typical, commonness)
     used = n_bins.sum()
-    return n_bins, edges[:used].copy(), centres[:used].copy(), typical, commonness[:used].copy()
+    return n_bins, edges[:used], centres[:used], typical, commonness[:used]
 
 
 @kernel

@@ -340,7 +340,7 @@ def score_rows(
 def _score_windows(
     view: View, windows: Windows, shared: Shared[Sequence[Any]]
 ) -> tuple[np.ndarray, np.ndarray]:
-    rows, scorers = view.gather(windows), shared.get()
+    rows, scorers = view.gather(windows), shared.value
     scores = np.empty((len(scorers), len(rows), view.n_classes))
     at = 0
     for X in rows.runs() if len(rows) else ():

@@ -37,7 +37,12 @@ def scoring_of(alphabet: str) -> Scoring:
 
     blosum, letters = SubstitutionMatrix.dict_from_db("BLOSUM62"), ALPHABETS[alphabet]
     scores = np.array([[blosum[a, b] for b in letters] for a in letters], np.int32)
-    return Scoring(scores, 12, 1, 14, 0.318)
+    return protein_scoring(scores)
+
+
+def protein_scoring(blosum62: np.ndarray) -> Scoring:
+    """The constants that go with BLOSUM62, for a caller that holds the matrix already."""
+    return Scoring(blosum62, 12, 1, 14, 0.318)
 
 
 @inlined

@@ -17,6 +17,7 @@ from rarewood.bio.sequences.alignment import (
     Scoring,
     align_in_band,
     extend,
+    protein_scoring,
     scoring_of,
 )
 from rarewood.bio.sequences.items import Items
@@ -122,7 +123,7 @@ class Homology(Plain, kind="homology"):
         hits = np.zeros((len(items), _CANDIDATES), np.int64)
         _best_hits(
             queries.codes, queries.starts, _groups(items), training, first, last, entries,
-            self.codes, self.starts, self.groups, Scoring(self.scores, 12, 1, 14, 0.318),
+            self.codes, self.starts, self.groups, protein_scoring(self.scores),
             surprise, hits,
         )  # fmt: skip
         return np.log1p(np.maximum(surprise, 0)), hits

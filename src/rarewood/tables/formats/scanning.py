@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from rarewood.hashing import GOLDEN
 from rarewood.jit import bare_inlined, bare_kernel
 
 # What a byte means. From `_COMMENT` on they end a field that has no quotes. A line ends at
@@ -174,9 +175,9 @@ def _slot(
     slots: np.ndarray, ends: np.ndarray, owners: np.ndarray,
 ) -> Any:  # fmt: skip
     """The place in a hash table that holds this word's number plus 1, or else an empty one."""
-    key = _u(column) * _u(0x9E3779B97F4A7C15)
+    key = _u(column) * GOLDEN
     for at in range(start, end):
-        key = (key ^ _u(letters[at])) * _u(0x9E3779B97F4A7C15)
+        key = (key ^ _u(letters[at])) * GOLDEN
     slot = key >> _u(32) & _u(len(slots) - 1)
     while slots[slot]:
         word = _u(slots[slot] - 1)
