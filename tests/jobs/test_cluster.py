@@ -142,6 +142,18 @@ def results_in(folder):
     return {file: file.stat().st_mtime_ns for file in folder.glob("*/[0-9a-f]*") if file.is_file()}
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def wait_for_results(driver, folder, n_results):
+    wait_until(lambda: driver.poll() is not None or len(results_in(folder)) >= n_results)
+    assert driver.poll() is None
+
+
 @pytest.mark.parametrize(("how", "remote"), [(signal.SIGKILL, True), (signal.SIGINT, False)])
 def test_the_driver_is_killed_and_restarted(shards, expected, client, tmp_path, how, remote):
     output, work = tmp_path / "m.rw", tmp_path / "m.rw.work"
@@ -149,9 +161,7 @@ def test_the_driver_is_killed_and_restarted(shards, expected, client, tmp_path, 
     arguments = ["train", shards, "-o", output, *OPTIONS, "--jobs", 1]
     arguments += ["--scheduler", client.scheduler.address] * remote
     with subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, text=True) as driver:
-        while len(results_in(work)) < (14 if remote else 1):
-            assert driver.poll() is None
-            time.sleep(0.002)
+        wait_for_results(driver, work, 14 if remote else 1)
         driver.send_signal(how)
         assert "Traceback" not in driver.stderr.read()
     assert driver.returncode
@@ -183,16 +193,52 @@ def test_a_full_disk_loses_no_finished_task(shards, expected, tmp_path, monkeypa
 
 
 def test_a_scheduler_that_dies_is_reported_and_its_work_kept(shards, expected, tmp_path):
-    def die_late(title, done, total):
-        if title.startswith("Growing"):
-            cluster.close()
-
+    output, work = tmp_path / "m.rw", tmp_path / "m.rw.work"
+    arguments = ["train", shards, "-o", output, *OPTIONS, "--quiet"]
     with local_cluster(1) as cluster:
-        job = Job(scheduler=cluster.scheduler_address, progress=die_late)
-        with pytest.raises(OSError, match="scheduler"):
-            train(Data([shards]), tmp_path / "m.rw", estimator(), job)
-    assert results_in(tmp_path / "m.rw.work")
-    assert flattened(train(Data([shards]), tmp_path / "m.rw", estimator(), Job())) == expected
+        remote = command(*arguments, "--scheduler", cluster.scheduler_address)
+        with subprocess.Popen(remote, stderr=subprocess.PIPE, text=True) as driver:
+            wait_for_results(driver, work, 14)
+            driver.send_signal(signal.SIGSTOP)  # so that it cannot finish first
+            cluster.close()
+            driver.send_signal(signal.SIGCONT)
+            complaint = driver.stderr.read()
+    assert driver.returncode == 1
+    assert complaint.startswith("rarewood: the Dask scheduler went away")
+    assert complaint.count("\n") == 1
+    assert results_in(work)
+    assert run_command(*arguments).returncode == 0
+    assert flattened(load(output).model_) == expected
+
+
+@pytest.mark.parametrize("closed_by_its_owner", [False, True])
+def test_each_call_says_that_the_scheduler_is_gone(tmp_path, closed_by_its_owner):
+    with local_cluster(0) as cluster:
+        client = Client(cluster.scheduler_address, timeout=2, set_as_default=False)
+        runner = cluster_module.Cluster(client, str(tmp_path))
+        sent = [runner.submit(None, abs, k) for k in range(cluster_module._BATCH_TASKS)]
+    wait_until(lambda: closed_by_its_owner or client.status == "closed")  # it tries to reconnect
+    client.close()
+    for call in (
+        lambda: runner.result(sent[0]),
+        lambda: runner.result(runner.submit(None, abs, 1)),
+        lambda: runner.slots(0, None),
+        lambda: runner.require_files([]),
+        runner.wait_for_worker,
+    ):
+        with pytest.raises(ConnectionError, match="scheduler went away"):
+            call()
+    sent[1].cancel()  # as a failed stage does; an error here would hide the one above
+
+
+def test_cancelled_tasks_leave_the_scheduler(tmp_path):
+    with local_cluster(0) as cluster, Client(cluster, set_as_default=False) as client:
+        runner = cluster_module.Cluster(client, str(tmp_path))
+        sent = [runner.submit(None, abs, k) for k in range(cluster_module._BATCH_TASKS)]
+        wait_until(lambda: len(cluster.scheduler.tasks) == len(sent))
+        for task in sent[1:]:
+            task.cancel()
+        wait_until(lambda: len(cluster.scheduler.tasks) == 1)
 
 
 def test_unfit_workers_are_reported_at_once(client, tmp_path, monkeypatch):

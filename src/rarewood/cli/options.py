@@ -8,6 +8,7 @@ import dataclasses
 import functools
 import inspect
 import json
+import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -125,6 +126,8 @@ class Running:
     def job(self, progress: Any) -> Any:
         from rarewood.workflows.job import Job
 
+        if self.scheduler:
+            logging.disable()  # Dask logs tracebacks for failures that the command reports itself
         return Job(self.jobs, self.memory, self.scheduler, self.work_dir, progress)
 
 

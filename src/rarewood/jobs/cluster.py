@@ -3,7 +3,8 @@
 import os
 import pickle
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,8 @@ class Task:
     def cancel(self) -> None:
         self.cancelled = True
         if self.future is not None:
-            self.future.cancel()
+            # Dask drops a task that nobody waits for. Its `cancel` needs a live scheduler.
+            self.future.release()
 
 
 class Cluster:
@@ -68,11 +70,27 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise RarewoodError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
 
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        """Without its scheduler, a client fails in another way at each call; say why instead."""
+        from distributed.client import FutureCancelledError
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except Exception as error:
+            cut_off = isinstance(error, FutureCancelledError | CommClosedError)
+            if cut_off or self._client.status != "running":
+                raise ConnectionError("the Dask scheduler went away") from None
+            raise
+
     def workers(self) -> list[dict[str, Any]]:
-        return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
+        with self._connected():
+            return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
 
     def wait_for_worker(self) -> None:
-        self._client.wait_for_workers(1)
+        with self._connected():
+            self._client.wait_for_workers(1)
 
     def slots(self, task_bytes: int, memory: int | None) -> int:
         """How many such tasks the workers can hold at once; `memory` bounds each worker."""
@@ -97,8 +115,9 @@ class Cluster:
             unseen = [file for file in files if not os.access(file, os.R_OK)]
             return version, unseen + [folder] * (not os.access(folder, os.W_OK))
 
-        for address, answer in self._client.run(probe, on_error="ignore").items():
-            version, unseen = answer
+        with self._connected():
+            answers = self._client.run(probe, on_error="ignore")
+        for address, (version, unseen) in answers.items():
             if version != __version__:
                 has = f"runs rarewood {version}" if version else "does not have rarewood"
                 raise RarewoodError(f"worker {address} {has}; install {__version__} there")
@@ -122,30 +141,30 @@ class Cluster:
         keys = [(self._name, self._n_sent + k) for k in range(len(tasks))]
         self._n_sent += len(tasks)
         payloads = [task.payload for task in tasks]
-        futures = self._client.map(
-            _perform, payloads, key=keys, version=__version__, folder=self._folder
-        )
+        with self._connected():
+            futures = self._client.map(
+                _perform, payloads, key=keys, version=__version__, folder=self._folder
+            )
         for task, future in zip(tasks, futures, strict=True):
             task.future = future
 
     def result(self, task: Task) -> Any:
         from distributed import KilledWorker
-        from distributed.client import FutureCancelledError
 
         if self._unsent:
             self._send()
         try:
-            # Asking whether a task failed costs no message, unlike asking for its result.
-            if task.kept is None or task.future.exception() or task.future.status != "finished":
-                result = task.future.result()
-            return result if task.kept is None else pickle.loads(task.kept.read_bytes())
+            with self._connected():
+                # Asking whether a task failed costs no message, unlike asking for its result.
+                if task.kept is None or task.future.exception() or task.future.status != "finished":
+                    result = task.future.result()
         except KilledWorker:
             raise ConnectionError(
                 "one task took several workers down, most likely for lack of memory"
             ) from None
-        except FutureCancelledError:
-            raise ConnectionError("the Dask scheduler went away") from None
+        return result if task.kept is None else pickle.loads(task.kept.read_bytes())
 
     def close(self) -> None:
         if self._owned:
-            self._client.close(timeout=2)
+            with suppress(TimeoutError):  # a slow farewell must not fail a finished job
+                self._client.close(timeout=2)
