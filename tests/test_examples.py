@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from rarewood import __version__
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -30,3 +32,8 @@ def test_links_between_pages_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page, target)
+
+
+def test_the_changelog_starts_with_this_version():
+    versions = re.findall(r"^## (.*)$", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)
+    assert versions[:1] == [__version__]
