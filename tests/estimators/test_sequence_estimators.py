@@ -110,6 +110,16 @@ def test_random_labels_cannot_be_decoded_from_those_of_relatives():
     assert "reason" in model.fit(texts, y, groups=np.arange(300) % 2).validation_
 
 
+def test_refits_leave_a_stray_class_out_of_the_means():
+    rng = np.random.default_rng(0)
+    *roots, stray = random_sequences(PROTEIN, 4, 150)
+    texts = [mutated(root, PROTEIN, 0.3, rng) for root in roots for _ in range(20)] + [stray]
+    found = ForestClassifier(30, random_state=0).fit(texts, np.arange(61) // 20).validation_
+    assert "folds" in found["scheme"]
+    assert found["unvalidated_classes"] == [3]
+    assert found["balanced_accuracy"] > 0.9
+
+
 def test_proteins_without_relatives_need_no_refits():
     model = ForestClassifier(n_estimators=20, random_state=0)
     model.fit(random_sequences(PROTEIN, 100, 100), np.arange(100) % 2)

@@ -54,6 +54,9 @@ def test_dense_arff_agrees_with_scipy(write, small_chunks):
     [
         DENSE,
         DENSE.replace("\n", "\r\n"),
+        DENSE.replace("\\'", "''"),
+        DENSE.replace("\\'", "''").replace(",", " "),
+        "{0 1.5, 1 'cell wall', 2 'class A'}\n{0 ?}\n{1 'it''s'}\n",
         '1.5 , "cell wall" , \'class A\' % first\n\n% 1,2,3\n? ,cytosol,class B\n0,"it\'s",class B',
         "1.5 'cell wall' 'class A'\n?\tcytosol\t'class B'\n0 \"it's\" 'class B'\n",
         "{0 1.5, 1 'cell wall', 2 \"class A\"}\n{0 ?}\n{1 'it\\'s'}\n",

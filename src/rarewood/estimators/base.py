@@ -24,7 +24,8 @@ from rarewood.predictors.applying import apply_model
 from rarewood.predictors.file import write_model
 from rarewood.predictors.model import Constant, Head, Model
 from rarewood.scoring.metrics import Goal
-from rarewood.scoring.validation import conclude
+from rarewood.scoring.outcomes import Outcomes
+from rarewood.scoring.validation import FEWEST_GROUPS, conclude
 from rarewood.store.ingest import ingest
 from rarewood.store.training import summarise
 from rarewood.store.view import View
@@ -94,17 +95,23 @@ class RarewoodEstimator(BaseEstimator):
 
 
 class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
-    """Base of the classifiers. A subclass names its `method` and supplies `_learn`.
+    """Base of the classifiers. A subclass names its `method`, and supplies `_learn` and
+    `_bag_bytes`.
 
     Fitted attributes that describe one label are lists of them for multi-label targets.
     """
 
     method: ClassVar[str]
+    _memory_remedy: ClassVar[str]  # ends the message that refuses a budget
     metric: str
     threshold: float | str
     pos_label: Any
 
     def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
+        raise NotImplementedError
+
+    def _bag_bytes(self, counts: np.ndarray, n_features: int) -> int:
+        """The least memory in which a table with these class counts could be trained on."""
         raise NotImplementedError
 
     def check_settings(self) -> None:
@@ -126,9 +133,15 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
                 return self.adopt(study.train(runner))
         table = self._open_training(X, y, sample_weight, groups)
         with self._runner(table) as runner:
-            require_training_memory(self, table, runner)
-            view = ingest(table, runner, self.seed())
+            view = self.ingest(table, runner, self.seed())
             return self.adopt(self.train(view, runner, table.layout.notes))
+
+    def ingest(
+        self, table: Table, runner: Runner, seed: int, share: float = 1.0, related: bool = True
+    ) -> View:
+        """Read a table, unless the budget could not train on `share` of its rows."""
+        require_training_memory(self._bag_bytes, self._memory_remedy, table, runner, share)
+        return ingest(table, runner, seed, related)
 
     def train(self, view: View, runner: Runner, notes: Any = (), encoder: Any = None) -> Model:
         """The model of a view of an ingested table, which leaves the estimator as it is."""
@@ -181,6 +194,10 @@ class RarewoodClassifier(ClassifierMixin, RarewoodEstimator):
             f"the positive class {self.pos_label!r} is not among the labels: "
             + ", ".join(map(str, classes[:20]))
         )
+
+    def outcomes(self, view: View) -> Outcomes:
+        """An empty tally of held-out predictions for the view's label."""
+        return Outcomes(view.n_classes, self.positive_class(view), view.counts < FEWEST_GROUPS)
 
     def adopt(self, model: Model) -> Self:
         """Become the fitted estimator of a model."""

@@ -5,14 +5,10 @@ from a few batches, and every doubt is resolved in the budget's favour: training
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rarewood.forest.bags import Bags
-from rarewood.forest.settings import ForestSettings
-from rarewood.jobs.resources import parse_bytes
 from rarewood.jobs.runner import Runner
 from rarewood.tables.batch import Part, Table, settled
 from rarewood.tables.formats.textfile import TextFile
@@ -28,20 +24,22 @@ _BEYOND_THE_BAG = 50_000_000  # added to the budget that is advised
 
 
 def require_training_memory(
-    estimator: Any, table: Table, runner: Runner, share: float = 1.0
+    bag_bytes: Callable[[np.ndarray, int], int],
+    remedy: str,
+    table: Table,
+    runner: Runner,
+    share: float,
 ) -> None:
-    """`share` of the table's rows will be trained on at once."""
+    """`share` of the table's rows will be trained on at once, which takes at least
+    `bag_bytes(counts, n_features)`."""
     if table.n_cells < _LONG_INGEST_CELLS:
         return
     n_features = len(table.layout.features)
     n_rows = share * table.n_cells / n_features
-    is_ensemble = estimator.method == "pths"
-    bag_bytes: Callable[[np.ndarray], int] = partial(
-        _member_bytes if is_ensemble else _tree_bytes, estimator, n_features
-    )
 
     def sizes(shares: np.ndarray) -> list[int]:
-        return [bag_bytes(np.ceil(n_rows * k * shares).astype(np.int64)) for k in _ROW_FACTORS]
+        counts = np.ceil(n_rows * np.outer(_ROW_FACTORS, shares)).astype(np.int64)
+        return [bag_bytes(each, n_features) for each in counts]
 
     # A budget that suits classes of equal size needs no look at the rows.
     if runner.fits(max(sizes(np.full(2, 0.5)))):
@@ -50,7 +48,6 @@ def require_training_memory(
     shares = settled(table, lambda each: _least_shares(each, runner))
     likely, packed = sizes(shares), any(TextFile(file).compression for file in table.files)
     if not runner.fits(min(likely + sizes(shares * _LEAST_UNPACKED) * packed)):
-        remedy = ", or a smaller --bag-size" if is_ensemble else ", or more --partitions"
         raise runner.refusal("Training", max(likely) + _BEYOND_THE_BAG, remedy)
 
 
@@ -80,36 +77,3 @@ def _first_shares(part: Part) -> dict[Any, float]:
         shares = zip(target.levels, counts / len(batch), strict=True)
         return {label: share for label, share in shares if label not in MISSING_NUMBER}
     return {}
-
-
-def _tree_bytes(estimator: Any, n_features: int, counts: np.ndarray) -> int:
-    wanted = getattr(estimator, "n_features", n_features)
-    width = 1 if wanted == "auto" or getattr(estimator, "min_weight", None) else wanted
-    width = min(width, n_features)
-    settings = ForestSettings(
-        estimator.n_estimators,
-        sampling=estimator.sampling,
-        ratio=estimator.ratio,
-        n_partitions=estimator.n_partitions,
-    )
-    return int(Bags.plan(settings, counts, width).bytes_for(counts, width))
-
-
-def _member_bytes(estimator: Any, n_features: int, counts: np.ndarray) -> int:
-    from rarewood.ensemble.pool import Shape, members_of
-    from rarewood.ensemble.settings import PTHSSettings
-
-    settings = PTHSSettings.of(estimator)
-    n_features = settings.n_kept(int(counts.sum()), n_features)
-    balance, budget = settings.balance(estimator.metric), parse_bytes(settings.bag_size)
-    # Should the rare rows be many after all, the members for small tables will not run.
-    shape, even = (
-        Shape(each, balance, n_features, n_features)
-        for each in (counts, np.full(len(counts), counts.sum() // len(counts)))
-    )
-    sizes = (
-        member.bytes_for(member.rows_within(budget, shape), shape)
-        for member in members_of(settings.members)
-        if member.suits and not (member.suits.objection(shape) or member.suits.objection(even))
-    )
-    return max(sizes, default=0)

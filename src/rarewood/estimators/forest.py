@@ -3,7 +3,10 @@
 import os
 from typing import Any
 
+import numpy as np
+
 from rarewood.estimators.base import RarewoodClassifier
+from rarewood.forest.bags import Bags
 from rarewood.forest.growing import grow_forest
 from rarewood.forest.settings import ForestSettings
 from rarewood.jobs.runner import Runner
@@ -65,6 +68,7 @@ class ForestClassifier(RarewoodClassifier):
     """
 
     method = "forest"
+    _memory_remedy = ", or more --partitions"
 
     def __init__(
         self,
@@ -116,6 +120,15 @@ class ForestClassifier(RarewoodClassifier):
 
     def _settings(self) -> Any:
         return ForestSettings.of(self)
+
+    def _bag_bytes(self, counts: np.ndarray, n_features: int) -> int:
+        settings = ForestSettings(
+            self.n_estimators,
+            sampling=self.sampling,
+            ratio=self.ratio,
+            n_partitions=self.n_partitions,
+        )
+        return int(Bags.plan(settings, counts, n_features).bytes_for(counts, n_features))
 
     def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
         forest = grow_forest(view, self._settings(), runner)

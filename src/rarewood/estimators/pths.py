@@ -6,11 +6,15 @@ import time
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+
 from rarewood.ensemble.multilabel import share_threshold
+from rarewood.ensemble.pool import Shape, members_of
 from rarewood.ensemble.settings import PTHSSettings
 from rarewood.ensemble.timing import part_of
 from rarewood.ensemble.training import train_ensemble
 from rarewood.estimators.base import RarewoodClassifier
+from rarewood.jobs.resources import parse_bytes
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.model import Head, Model
 from rarewood.scoring.metrics import Goal
@@ -71,6 +75,7 @@ class PTHSClassifier(RarewoodClassifier):
     """
 
     method = "pths"
+    _memory_remedy = ", or a smaller --bag-size"
 
     def __init__(
         self,
@@ -152,6 +157,22 @@ class PTHSClassifier(RarewoodClassifier):
         if len(model.heads) == 1:
             return model
         return replace(model, heads=share_threshold(model.heads))
+
+    def _bag_bytes(self, counts: np.ndarray, n_features: int) -> int:
+        settings = PTHSSettings.of(self)
+        n_features = settings.n_kept(int(counts.sum()), n_features)
+        balance, budget = settings.balance(self.metric), parse_bytes(settings.bag_size)
+        # Should the rare rows be many after all, the members for small tables will not run.
+        shape, even = (
+            Shape(each, balance, n_features, n_features)
+            for each in (counts, np.full(len(counts), counts.sum() // len(counts)))
+        )
+        sizes = (
+            member.bytes_for(member.rows_within(budget, shape), shape)
+            for member in members_of(settings.members)
+            if member.suits and not (member.suits.objection(shape) or member.suits.objection(even))
+        )
+        return max(sizes, default=0)
 
     def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
         deadline = math.inf

@@ -131,5 +131,9 @@ class ROSEFWClassifier(ForestClassifier):
         forest = ForestSettings.of(copy(self).set_params(min_samples_split=2) if auto else self)
         return ROSEFWSettings(forest, DEFWSettings.of(self), subset, auto)
 
+    def _bag_bytes(self, counts: np.ndarray, n_features: int) -> int:
+        fewest = 1 if self.n_features == "auto" or self.min_weight else int(self.n_features)
+        return super()._bag_bytes(counts, min(fewest, n_features))
+
     def _learn(self, view: View, goal: Goal, runner: Runner) -> Head:
         return fit_rosefw(view, self._settings(), goal, runner)

@@ -18,14 +18,12 @@ from rarewood.bio.sequences.encoder import Encoder
 from rarewood.bio.sequences.items import Items, unordered_keys
 from rarewood.bio.sequences.options import SequenceOptions
 from rarewood.bio.sequences.preparing import for_training
-from rarewood.estimators.budget import require_training_memory
 from rarewood.hashing import mixed, salt_for
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.fallback import with_fallback
 from rarewood.predictors.model import Head, Model
 from rarewood.report.results import Judged, judge
 from rarewood.scoring.folds import Folds
-from rarewood.scoring.outcomes import Outcomes
 from rarewood.scoring.views import score_view
 from rarewood.store.ingest import ingest
 from rarewood.store.view import View
@@ -68,8 +66,8 @@ class Study:
 
         `rows_a_fit` is the largest share of the rows that will be trained on at once.
         """
-        require_training_memory(self.estimator, self.table, runner, rows_a_fit)
-        self._runner, self._view = runner, ingest(self.table, runner, self.seed)
+        self._runner = runner
+        self._view = self.estimator.ingest(self.table, runner, self.seed, rows_a_fit)
         self.estimator.check_classes(self._view)
         if self.encoder.network:
             self._plain_view = ingest(self._plain.table(self.items), runner, self.seed)
@@ -78,38 +76,41 @@ class Study:
 
     def train(self, runner: Runner) -> Model:
         """The model of all the items. A time limit covers it all; the lesser fits share half."""
-        started, view = runner.started, self.ingest(runner)
-        notes = self.table.layout.notes
-        if not self.items.paired:
-            return self._train_singles(started)
+        self._started = runner.started
+        self.ingest(runner)
+        return self._train_pairs() if self.items.paired else self._train_singles()
+
+    def _train_pairs(self) -> Model:
         n_pairs, networked = len(self.items), self.encoder.network is not None
         n_unseen = min(_PROTEIN_FOLDS, math.ceil(_ENOUGH_UNSEEN * _PROTEIN_FOLDS**2 / n_pairs))
-        n_usual = min(_TRAINING_FOLDS, math.ceil(_ENOUGH_USUAL * _TRAINING_FOLDS / n_pairs))
+        n_usual = _folds_for(_ENOUGH_USUAL / n_pairs)
         share = 0.5 / (n_unseen + (2 * n_usual + 1) * networked)
         unseen = self.unseen(n_unseen, share)
-        if networked:  # else the model's own validation is sound
-            (usual,) = self._judge(self._usual_fits(n_usual, 2 * share))
-            runner.prefix = "Sequences alone: "
-            reserve, notes = self._fit(self._plain_view, share), (*notes, _RESERVE)
-        runner.started, runner.prefix = started, ""
-        model = self.estimator.train(view, runner, notes, self.encoder)
-        heads = model.heads
         if networked:
-            heads = self._validated(self._joined(model, reserve), usual, n_usual).heads
-        return replace(model, heads=tuple(map(_with_unseen, heads, unseen)))
+            (usual,) = self._judge(self._usual_fits(n_usual, 2 * share))
+            self._runner.prefix = "Sequences alone: "
+            reserve = self._fit(self._plain_view, share)
+            model = self._validated(self._joined(self._fit_all(_RESERVE), reserve), usual, n_usual)
+        else:  # the model's own validation is sound
+            model = self._fit_all()
+        return replace(model, heads=tuple(map(_with_unseen, model.heads, unseen)))
 
-    def _train_singles(self, started: float) -> Model:
-        view, runner, notes = self._view, self._runner, self.table.layout.notes
+    def _train_singles(self) -> Model:
         if not self._has_relatives():  # the model's own validation is sound
-            return self.estimator.train(view, runner, notes, self.encoder)
-        share = max(_ENOUGH_USUAL / view.n_rows, _ENOUGH_RARE / view.counts[view.counts > 0].min())
-        n_usual = min(_TRAINING_FOLDS, math.ceil(share * _TRAINING_FOLDS))
+            return self._fit_all()
+        counts = self._view.counts[self._view.counts > 0]
+        n_usual = _folds_for(max(_ENOUGH_USUAL / counts.sum(), _ENOUGH_RARE / counts.min()))
         (usual,) = self._judge(self._usual_fits(n_usual, 0.5 / n_usual))
-        runner.started, runner.prefix = started, ""
-        model = self.estimator.train(view, runner, notes, self.encoder)
+        model = self._fit_all()
         if "reason" in model.heads[0].validation:  # too few groups for any score
             return model
         return self._validated(model, usual, n_usual)
+
+    def _fit_all(self, *notes: str) -> Model:
+        """The final fit, in the time that the others have left."""
+        self._runner.started, self._runner.prefix = self._started, ""
+        notes = (*self.table.layout.notes, *notes)
+        return self.estimator.train(self._view, self._runner, notes, self.encoder)
 
     def _has_relatives(self) -> bool:
         """Whether in some class more than a few proteins have one, by a sample of each."""
@@ -197,7 +198,7 @@ class Study:
         """Each label's figures over all the rows that these models are to score."""
         schema = self._view.schema
         targets = map(self._view.target, range(len(schema.targets)))
-        pooled = [Outcomes(own.n_classes, self.estimator.positive_class(own)) for own in targets]
+        pooled = [self.estimator.outcomes(own) for own in targets]
         for model, test in fits:
             for k, head in enumerate(model.heads):
                 score_view(test.target(k), head, self._runner, pooled[k])
@@ -207,6 +208,11 @@ class Study:
             replace(each, figures=too_few) if "reason" in each.figures else each
             for each in judge(schema, pooled)
         ]
+
+
+def _folds_for(share: float) -> int:
+    """How many folds hold this share of the rows."""
+    return min(_TRAINING_FOLDS, math.ceil(share * _TRAINING_FOLDS))
 
 
 def _usable(training: View, test: View) -> bool:

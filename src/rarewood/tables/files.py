@@ -97,11 +97,12 @@ def _table(
     guessed = schema is None and header.holds_codes is not None
     reopen = partial(_reopen, paths, options, late) if guessed else None
     reading = Reading(header.names, plan, schema is not None, reopen)
-    largest = max(sources, key=lambda source: source.n_rows())
+    n_rows = [source.n_rows() for source in sources]
+    largest = sources[n_rows.index(max(n_rows))]
     return Table(
         plan.layout,
         [part for source in sources for part in source.parts(reading)],
-        sum(source.n_rows() for source in sources) * len(plan.features),
+        sum(n_rows) * len(plan.features),
         paths,
         largest.part_bytes(reading),
     )

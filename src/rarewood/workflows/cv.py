@@ -7,16 +7,12 @@ import numpy as np
 
 from rarewood.errors import RarewoodError
 from rarewood.estimators.base import RarewoodClassifier
-from rarewood.estimators.budget import require_training_memory
 from rarewood.hashing import salt_for
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.model import Model
 from rarewood.report.results import FIGURES, Result, judge
 from rarewood.scoring.folds import Folds
-from rarewood.scoring.outcomes import Outcomes
-from rarewood.scoring.validation import FEWEST_GROUPS
 from rarewood.scoring.views import score_view
-from rarewood.store.ingest import ingest
 from rarewood.store.training import summarise
 from rarewood.store.view import View
 from rarewood.tables.header import some
@@ -36,8 +32,8 @@ def cross_validate(
         return cross_validate_sequences(data, estimator, job, n_folds, split)
     table = open_training(data)
     with job.runner(table.files, None, repr(estimator), n_folds, split) as runner:
-        require_training_memory(estimator, table, runner, 1 - 1 / max(n_folds, 2))
-        view = ingest(table, runner, estimator.seed(), related=split != "random")
+        share = 1 - 1 / max(n_folds, 2)
+        view = estimator.ingest(table, runner, estimator.seed(), share, related=split != "random")
         by = "row, at random" if split == "random" else table.layout.group or "distinct row"
         return cross_validate_view(view, estimator, runner, n_folds, by, table.layout.notes)
 
@@ -61,7 +57,7 @@ def cross_validate_view(
     labels = [view.target(k) for k in range(len(view.schema.targets))]
     folds = Folds.of(view, n_folds) if len(labels) == 1 else _folds_of_labels(labels, n_folds)
     notes = (*notes, *_check_folds(labels, folds))
-    pooled = [_outcomes(estimator, label) for label in labels]
+    pooled = [estimator.outcomes(label) for label in labels]
     by_fold = []
     for fold in range(n_folds):
         runner.started, runner.prefix = time.monotonic(), f"Fold {fold + 1}: "
@@ -69,7 +65,7 @@ def cross_validate_view(
             model, rows = estimator.train(view.without(folds, fold), runner), view
         else:
             model, rows = refit(folds, fold)
-        own = [_outcomes(estimator, label) for label in labels]
+        own = [estimator.outcomes(label) for label in labels]
         for k, head in enumerate(model.heads):
             score_view(rows.within(folds, fold).target(k), head, runner, pooled[k], own[k])
         figures = Result("", "", view.schema, judge(view.schema, own), {}).overall
@@ -82,10 +78,6 @@ def cross_validate_view(
         summarise(view, notes).summary,
         extra={"method": estimator.method, "folds": by_fold},
     )
-
-
-def _outcomes(estimator: RarewoodClassifier, view: View) -> Outcomes:
-    return Outcomes(view.n_classes, estimator.positive_class(view), view.counts < FEWEST_GROUPS)
 
 
 def _folds_of_labels(labels: list[View], n_folds: int) -> Folds:

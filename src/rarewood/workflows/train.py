@@ -4,11 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from rarewood.estimators.base import RarewoodClassifier
-from rarewood.estimators.budget import require_training_memory
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.file import write_model
 from rarewood.predictors.model import Model
-from rarewood.store.ingest import ingest
 from rarewood.tables.batch import Table
 from rarewood.workflows.inputs import Data, open_training
 from rarewood.workflows.job import Job, check_outputs
@@ -30,8 +28,7 @@ def train_table(
     table: Table, output: Path, estimator: RarewoodClassifier, runner: Runner, encoder: Any = None
 ) -> Model:
     """`encoder` is a `Plain` object that the model keeps, to make the same rows of new input."""
-    require_training_memory(estimator, table, runner)
-    view = ingest(table, runner, estimator.seed())
+    view = estimator.ingest(table, runner, estimator.seed())
     model = estimator.train(view, runner, table.layout.notes, encoder)
     write_model(model, output)
     return model

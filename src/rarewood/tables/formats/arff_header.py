@@ -9,7 +9,8 @@ from rarewood.errors import RarewoodError
 from rarewood.tables.formats.textfile import BadLine, TextFile, decoded
 from rarewood.tables.header import Header, Kind, Names, check_names, check_width, some
 
-QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
+# Weka escapes a quote with a backslash; files that began as CSV double it.
+QUOTED = r"""'(?:[^'\\]++|\\.|'')*+'|"(?:[^"\\]++|\\.|"")*+\""""
 _VALUE = re.compile(rf"[ \t]*+({QUOTED}|[^,%]*+)[ \t]*+(,|%|\Z)")
 _ATTRIBUTE = re.compile(rf"({QUOTED}|[^\s{{]+)\s*(\{{.*|[a-zA-Z]*)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
@@ -25,7 +26,8 @@ def unquoted(token: str) -> str:
         return token.strip()
     if not re.fullmatch(QUOTED, token):
         raise ValueError(f"the quote in {token[:40]} is not closed, or text follows it")
-    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+    escape = rf"(?:\\|{token[0]})(.)"
+    return re.sub(escape, lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
 
 
 def split_values(text: str) -> list[str]:

@@ -15,6 +15,7 @@ CHUNK_BYTES = 4 << 20
 SPARSE_CHUNK_BYTES = 1 << 20
 CHUNKS_A_PART = 4
 BYTES_A_COLUMN = 128
+_PROBES = 8
 
 
 class Syntax(Protocol):
@@ -115,9 +116,17 @@ class TextSource:
         return max(CHUNK_BYTES, min(BYTES_A_COLUMN * len(self.names), 8 * CHUNK_BYTES))
 
     def n_rows(self) -> int:
-        return (
-            max(1, round((self.file.size() - self.first) / self.row_bytes)) if self.row_bytes else 0
-        )
+        """An estimate. Too high a one could get a job refused, so the first rows, which may be
+        unusually short, are checked against lines from all over a long file."""
+        if not self.row_bytes:
+            return 0
+        length = self.file.size() - self.first
+        a_byte, size = 1 / self.row_bytes, max(1 << 14, round(32 * self.row_bytes))
+        if self.file.divisible and length > 10 * _PROBES * size:
+            starts = (self.first + length * (2 * k + 1) // (2 * _PROBES) for k in range(_PROBES))
+            n_lines = sum(self.file.peek(size, start).count(b"\n") for start in starts)
+            a_byte = min(a_byte, (n_lines + 1) / (_PROBES * size))
+        return max(1, round(length * a_byte))
 
     def parts(self, reading: Reading) -> list[Part]:
         length = self.file.size() - self.first
