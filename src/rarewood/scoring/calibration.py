@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from rarewood.jit import kernel
 from rarewood.predictors.decision import Calibration
 from rarewood.scoring.heldout import HeldOut
 
@@ -20,20 +19,24 @@ def prior_calibration(boost: np.ndarray) -> Calibration:
 
 def fit_calibration(held_out: HeldOut, start: Calibration | None = None) -> Calibration:
     """Maximum likelihood by Newton's method, from `start` if a nearby solution is known."""
-    logs = np.log(np.ascontiguousarray(held_out.scores, np.float64) + FLOOR)
+    shares = np.add(held_out.scores.T, FLOOR, order="C", dtype=np.float64)
+    logs = np.log(shares)
     totals = held_out.totals
     # In units of one row of the rarest class, which is what limits the evidence.
     rarest = np.argmin(np.where(totals > 0, totals, np.inf))
     weight = held_out.weight * (held_out.counts[rarest] / totals[rarest])
-    frequencies = np.log(np.bincount(held_out.y, weight, len(totals)) + 0.1)
-    centre = np.append(frequencies - np.log(weight @ np.exp(logs)), 1.0)
+    seen = np.bincount(held_out.y, weight, len(totals))
+    centre = np.append(np.log((seen + 0.1) / (shares @ weight)), 1.0)
+    # All that the likelihood needs of the labels.
+    seen = np.append(seen, weight @ logs[held_out.y, np.arange(len(weight))])
     pull = np.append(np.full(len(totals), _OFFSET_PULL), _SLOPE_PULL)
     point = centre if start is None else np.append(start.offsets, start.slope)
-    y = np.asarray(held_out.y, np.int64)
-    gradient, hessian = np.empty(len(pull)), np.empty((len(pull), len(pull)))
     best, step, lowest = point, np.zeros(len(pull)), np.inf
     for _ in range(60):
-        loss = _likelihood(logs, y, weight, point, centre, pull, gradient, hessian)
+        loss, gradient, hessian = _normaliser(logs, weight, point)
+        loss += pull @ (point - centre) ** 2 / 2 - seen @ point
+        gradient += pull * (point - centre) - seen
+        hessian += np.diag(pull)
         if not loss <= lowest:
             step /= 2
         else:
@@ -49,49 +52,22 @@ def fit_calibration(held_out: HeldOut, start: Calibration | None = None) -> Cali
     return Calibration(float(point[-1]), point[:-1].copy(), FLOOR)
 
 
-@kernel
-def _likelihood(
-    logs: np.ndarray,
-    y: np.ndarray,
-    weight: np.ndarray,
-    point: np.ndarray,
-    centre: np.ndarray,
-    pull: np.ndarray,
-    gradient: np.ndarray,
-    hessian: np.ndarray,
-) -> float:
-    """The loss at `point` (the offsets, then the slope), with its derivatives."""
-    n = logs.shape[1]
-    loss, p = 0.0, np.empty(n)
-    for a in range(n + 1):
-        loss += pull[a] * (point[a] - centre[a]) ** 2 / 2
-        gradient[a] = pull[a] * (point[a] - centre[a])
-        for b in range(n + 1):
-            hessian[a, b] = pull[a] * (a == b)
-    for i in range(len(y)):
-        top, total, mean, w = -np.inf, 0.0, 0.0, weight[i]
-        for a in range(n):
-            p[a] = point[n] * logs[i, a] + point[a]
-            top = max(top, p[a])
-        loss += w * (top - p[y[i]])
-        for a in range(n):
-            p[a] = np.exp(p[a] - top) if p[a] < top else 1.0
-            total += p[a]
-        loss += w * np.log(total)
-        for a in range(n):
-            p[a] /= total
-            mean += p[a] * logs[i, a]
-        gradient[y[i]] -= w
-        gradient[n] += w * (mean - logs[i, y[i]])
-        for a in range(n):
-            mass, spread = w * p[a], logs[i, a] - mean
-            gradient[a] += mass
-            hessian[a, a] += mass
-            hessian[n, a] += mass * spread
-            hessian[n, n] += mass * spread * spread
-            for b in range(a + 1):
-                hessian[a, b] -= mass * p[b]
-    for a in range(n + 1):
-        for b in range(a):
-            hessian[b, a] = hessian[a, b]
-    return loss
+def _normaliser(
+    logs: np.ndarray, weight: np.ndarray, point: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The weighted sum of the softmax's log denominators, with its gradient and Hessian.
+
+    `logs` is (n_classes, n_rows), and `point` holds the offsets, then the slope.
+    """
+    terms = np.empty((len(point), len(weight)))  # each row's own gradient
+    p = np.multiply(logs, point[-1], out=terms[:-1])
+    p += point[:-1, None]
+    p -= (top := p.max(axis=0))
+    p /= (total := np.exp(p, out=p).sum(axis=0))
+    moments = p * logs
+    moments.sum(axis=0, out=terms[-1])
+    gradient, mixed = terms @ weight, moments @ weight
+    hessian = np.diag(gradient)
+    hessian[-1, :-1] = hessian[:-1, -1] = mixed
+    hessian[-1, -1] = (np.multiply(moments, logs, out=moments) @ weight).sum()
+    return weight @ (np.log(total) + top), gradient, hessian - (terms * weight) @ terms.T

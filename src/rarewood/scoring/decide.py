@@ -91,9 +91,12 @@ def _best_weights(held_out: HeldOut, probabilities: np.ndarray, metric: str) -> 
     """One power for all classes: a weight for each would overfit the rare ones."""
     totals = without_strays(held_out.counts, held_out.totals)
     candidates = [_class_weights(totals, power) for power in _POWERS]
-    matrices = [
-        confusion(held_out.y, (probabilities * w).argmax(axis=1), held_out.weight, len(w))[0]
-        for w in candidates
-    ]
+    # A class that wins a row at the least power and at the greatest wins it at all of them.
+    predicted, last = ((probabilities * candidates[k]).argmax(axis=1) for k in (0, -1))
+    moving = np.flatnonzero(predicted != last)
+    probabilities, matrices = probabilities[moving], []
+    for weights in candidates:
+        predicted[moving] = (probabilities * weights).argmax(axis=1)
+        matrices.append(confusion(held_out.y, predicted, held_out.weight, len(weights))[0])
     doubt = 0.5 / np.sqrt(len(held_out)) * abs(_POWERS - _theory(metric))
     return candidates[np.argmax(rates(np.array(matrices), 0, [metric])[metric] - doubt)]
