@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rarewood.forest.lists import Lists
 from rarewood.forest.sorting import KEY_ROOM, MOST_SORTED
 from rarewood.forest.splitting import PLANE, SLOTS
 from rarewood.predictors.trees import SPLIT
@@ -21,6 +22,7 @@ class Features(NamedTuple):
     n_bins: np.ndarray  # uint64
     edge_starts: np.ndarray
     edges: np.ndarray
+    lists: Lists
 
 
 class Limits(NamedTuple):
@@ -42,6 +44,8 @@ class Work(NamedTuple):
     deck: np.ndarray  # the features, shuffled as they are drawn
     drawn: np.ndarray
     slots: np.ndarray
+    unlisted: np.ndarray  # those of `drawn` that are tallied row by row, and their slots
+    tallied: np.ndarray  # each class's weight in the rows that are marked
     order: np.ndarray
     best_order: np.ndarray
     keys: np.ndarray
@@ -69,6 +73,8 @@ class Work(NamedTuple):
             np.empty(n_features, np.uint64),
             np.empty(SLOTS, np.uint64),
             np.empty(SLOTS, np.uint64),
+            np.empty((2, SLOTS), np.uint64),
+            np.empty(n_classes, np.uint64),
             np.zeros(256, np.uint32),
             np.zeros(256, np.uint32),
             np.empty(KEY_ROOM, np.int16),

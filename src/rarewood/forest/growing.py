@@ -8,6 +8,7 @@ import numpy as np
 from rarewood.errors import RarewoodError
 from rarewood.forest.arrays import Features, Grown, Limits, Work
 from rarewood.forest.bags import Bags, out_of_bag
+from rarewood.forest.lists import lists_bytes, make_lists
 from rarewood.forest.pool import make_pool
 from rarewood.forest.settings import ForestSettings
 from rarewood.forest.tree import grow_trees
@@ -70,14 +71,18 @@ def grow_forest(
     counts = view.counts
     if not counts.any():
         raise RarewoodError("there are no labelled rows to grow trees on")
-    width = view.n_features if features is None else len(features)
+    numbers = _numbers(view, features)
+    width = len(numbers)
     bags = Bags.plan(settings, counts, width)
     in_window = bags.widths * counts
 
     def task_bytes(n_trees: int) -> int:
         n_rows = bags.union(n_trees) / KEYS @ counts
         own_columns = None if features is None else width
-        return view.gather_bytes(n_rows, own_columns) + int(n_rows * _WORK_BYTES_A_ROW)
+        shared = view.store.in_memory and features is None
+        n_positions = view.store.n_rows if shared else int(n_rows)
+        listing = lists_bytes(view.store.plan.binning, numbers, n_rows, n_positions)
+        return view.gather_bytes(n_rows, own_columns) + int(n_rows * _WORK_BYTES_A_ROW) + listing
 
     # A full-depth tree has about as many splits as its bag has rows outside the largest class.
     n_rare = in_window.sum() - in_window.max()
@@ -119,9 +124,13 @@ def grow_forest(
         *runner.map("Growing trees", _grow_some, tasks, needed, model_bytes), strict=True
     )
     importances = np.zeros(view.n_features)
-    importances[slice(None) if features is None else features] = np.sum(gains, axis=0)
+    importances[numbers] = np.sum(gains, axis=0)
     joined = Trees.join([piece for each in pieces for piece in each])
     return Forest(joined, importances / (importances.sum() or 1), np.concatenate(salts), bags)
+
+
+def _numbers(view: View, features: Any) -> np.ndarray:
+    return np.arange(view.n_features) if features is None else np.array(features, np.int64)
 
 
 def _grow_some(
@@ -131,14 +140,13 @@ def _grow_some(
     rows = view.gather(union, features)
     merge = view.store.repeated > 0.1 and (bags.widths == 1).all()
     pool = make_pool(rows, bags.weights, view.heaviest, bool(merge))
-    bins = rows.bins.reshape(-1)
+    binning, numbers = view.store.plan.binning, _numbers(view, features)
+    bins, lists = rows.bins.reshape(-1), make_lists(binning, numbers, rows.bins, rows.positions)
     del rows
 
-    binning = view.store.plan.binning
-    numbers = np.arange(view.n_features) if features is None else np.array(features, np.int64)
     n_bins = np.diff(binning.starts)[numbers].astype(np.uint64)
     columns = Features(
-        numbers, binning.nominal[numbers], n_bins, binning.starts[numbers], binning.edges
+        numbers, binning.nominal[numbers], n_bins, binning.starts[numbers], binning.edges, lists
     )
     n_rows = len(pool.entries)
     work = Work.allocate(n_rows, len(numbers), view.n_classes)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarewood.forest.bags import CLASS_BITS, CLASS_MASK, POSITION_SHIFT, WEIGHT_MASK, draw_bag
+from rarewood.forest.lists import mark, spread, tally_listed
 from rarewood.forest.nodes import estimate_shares, write_leaf, write_split
 from rarewood.forest.sorting import is_worth_sorting, try_sorted
 from rarewood.forest.splitting import (
@@ -64,7 +65,7 @@ def grow_trees(
 @bare_inlined
 def _grow(bins, n_rows, state, features, limits, work, out):
     """Grow one tree on the first `n_rows` entries of the bag, and return its root."""
-    waiting, n_classes, stride = work.waiting, len(work.present), u(len(work.deck))
+    waiting, n_classes = work.waiting, len(work.present)
     for j in range(len(work.deck)):
         work.deck[j], work.gains[j] = j, 0.0
     for c in range(n_classes):
@@ -84,8 +85,6 @@ def _grow(bins, n_rows, state, features, limits, work, out):
             if totals[c]:
                 work.present[n_present] = c
                 n_present += u(1)
-        shares = work.waiting_shares[top]
-        estimate_shares(totals, stop - start, limits.smooth and depth > 0, shares)
         split = _Split(0.0, u(0), u(0), 0.0, u(0))
         deep, small = depth >= limits.max_depth, stop - start < u(limits.min_samples_split)
         # Should a sample of the rows offer no split, all of them are asked.
@@ -106,13 +105,16 @@ def _grow(bins, n_rows, state, features, limits, work, out):
                     limits,
                     work,
                 )
+        shares = work.waiting_shares[top]
+        if limits.smooth or not split.cut:
+            estimate_shares(totals, stop - start, limits.smooth and depth > 0, shares)
         if not split.cut:
             node = write_leaf(shares, n_present, limits, work, out)
             top -= 1
         else:
             work.gains[split.feature] += max(split.gain, 0.0)
             node = write_split(split, features, work, out)
-            middle = _partition(bins, stride, split.feature, start, stop, work)
+            middle = _partition(bins, split.feature, start, stop, features.lists, work)
             left = top + (middle - start <= stop - middle)
             right = 2 * top + 1 - left
             smaller = work.waiting_totals[top + 1]
@@ -155,13 +157,15 @@ def _best_split(bins, start, stop, sampled, totals, n_present, state, features, 
     if n_sampled:
         rows, start, stop = work.spare, u(0), n_sampled
     whole = impurity(totals, work.present, n_present, limits.entropy)
-    if n_present > 2:
-        _lead_with_heaviest(totals, work.present, n_present)
     best = _Split(-1.0 - whole, u(0), u(0), 0.0, u(0))
     wanted, tried = u(limits.features_a_node), u(0)
     # A tiny node is often split perfectly by one of its first features.
     most = u(4) if at_hand < u(10) else u(SLOTS)
     sorting = not limits.entropy and is_worth_sorting(at_hand, n_present)
+    marked = stop - start > features.lists.fewest_rows
+    if marked:
+        mark(features.lists, rows, start, stop, u(1))
+        _add_up(rows, start, stop, work.tallied)
     while tried < stride and (tried < wanted or not best.cut) and best.gain < whole * (1 - 1e-12):
         slot = n = u(0)
         for _ in range(min(most, wanted - tried if tried < wanted else wanted, stride - tried)):
@@ -180,10 +184,16 @@ def _best_split(bins, start, stop, sampled, totals, n_present, state, features, 
                 work.drawn[n], work.slots[n] = feature, slot
                 slot += (features.n_bins[feature] + u(31)) & ~u(31)
                 n += u(1)
-        if n > 2 and at_hand * min(stride, u(64) * n) > _CACHE_BYTES:
-            tally_far(bins, stride, rows, start, stop, work.drawn, work.slots, n, work.hist)
+        if n and n_present > 2:
+            _lead_with_heaviest(totals, work.present, n_present)
+        drawn, slots, n_left = work.drawn, work.slots, n
+        if marked:
+            n_left = tally_listed(features, stop - start, n, n_present, work)
+            drawn, slots = work.unlisted[0], work.unlisted[1]
+        if n_left > 2 and at_hand * min(stride, u(64) * n_left) > _CACHE_BYTES:
+            tally_far(bins, stride, rows, start, stop, drawn, slots, n_left, work.hist)
         else:
-            tally_near(bins, stride, rows, start, stop, work.drawn, work.slots, n, work.hist)
+            tally_near(bins, stride, rows, start, stop, drawn, slots, n_left, work.hist)
         for k in range(n):
             feature = work.drawn[u(k)]
             gain, cut, left_share, n_occupied = try_feature(
@@ -193,6 +203,8 @@ def _best_split(bins, start, stop, sampled, totals, n_present, state, features, 
             if cut:
                 best = _Split(gain, feature, cut, left_share, n_occupied)
         clear(work.hist, work.present, n_present, slot)
+    if marked:
+        mark(features.lists, rows, start, stop, u(0))
     return best
 
 
@@ -207,22 +219,29 @@ def _lead_with_heaviest(totals, present, n_present):
 
 
 @bare_inlined
-def _partition(bins, stride, feature, start, stop, work):
+def _partition(bins, feature, start, stop, lists, work):
     """Move the left rows to the front, keeping their order. Each entry is written to both sides,
     and only one side's end advances: there is no branch to mispredict."""
     bag, spare, goes_right = work.bag, work.spare, work.goes_right
     middle, n_right = start, u(0)
+    stride, column, flip = u(len(work.deck)), feature, u(0)
+    listed = lists.lengths[feature] < stop - start
+    if listed:
+        spread(lists, feature, u(1))
+        bins, stride, column, flip = lists.column, u(1), u(0), u(lists.usual[feature])
     far = (stop - start) * min(stride, u(256)) > _CACHE_BYTES and stride > u(16)
     for i in range(start, stop):
         entry = bag[u(i)]
         if far:
             prefetch(
-                bins, (bag[min(u(i) + u(48), stop - u(1))] >> POSITION_SHIFT) * stride + feature
+                bins, (bag[min(u(i) + u(48), stop - u(1))] >> POSITION_SHIFT) * stride + column
             )
-        side = u(goes_right[bins[(entry >> POSITION_SHIFT) * stride + feature]])
+        side = u(goes_right[bins[(entry >> POSITION_SHIFT) * stride + column] ^ flip])
         bag[middle] = spare[n_right] = entry
         middle += u(1) - side
         n_right += side
     for i in range(n_right):
         bag[middle + u(i)] = spare[u(i)]
+    if listed:
+        spread(lists, feature, u(0))
     return middle

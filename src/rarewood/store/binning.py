@@ -34,6 +34,7 @@ class Binning:
     nominal: np.ndarray  # bool (n_features,)
     typical: np.ndarray  # float32 (n_features,): the median, or the commonest level
     commonness: np.ndarray  # float32, one for each bin: the log frequency of one value in it
+    usual: np.ndarray  # uint8 (n_features,): the bin of the greatest commonness
     # A shortcut for whole numbers: bit k is set if an edge lies from `origin + k` up to the next
     # whole number. No bit is set for a feature whose edges are too close or too far apart.
     origins: np.ndarray  # float32 (n_features,)
@@ -51,20 +52,20 @@ class Binning:
         # A wide table's bins outweigh its cells, so each piece is put in place as it comes.
         by_bin = [np.empty(n_features * MAX_BINS + _LANES, np.float32) for _ in range(3)]
         by_feature, used = [], 0
-        for n, edges, centres, typical, commonness in runner.stream(
+        for n, edges, centres, typical, commonness, usual in runner.stream(
             "Choosing bins", _fit_columns, tasks
         ):
             for whole, piece in zip(by_bin, (edges, centres, commonness), strict=True):
                 whole[used : used + len(piece)] = piece
-            by_feature.append((n, typical))
+            by_feature.append((n, typical, usual))
             used += len(edges)
-        n_bins, typical = map(np.concatenate, zip(*by_feature, strict=True))
+        n_bins, typical, usual = map(np.concatenate, zip(*by_feature, strict=True))
         starts = np.concatenate([[0], np.cumsum(n_bins)])
         edges, centres, commonness = by_bin[0][: used + _LANES], by_bin[1][:used], by_bin[2][:used]
         edges[used:] = np.inf
         shortcut = np.zeros(n_features, np.float32), np.zeros(n_features, np.uint32)
         _mark_edges(starts, edges, *shortcut)
-        return cls(starts, edges, centres, n_levels > 0, typical, commonness, *shortcut)
+        return cls(starts, edges, centres, n_levels > 0, typical, commonness, usual, *shortcut)
 
     def encode(self, X: np.ndarray, out: np.ndarray, destinations: np.ndarray) -> None:
         """Write the bins of row i of `X`, a run from `dense_rows`, to `out[destinations[i]]`."""
@@ -93,10 +94,10 @@ def _fit_columns(columns: Matrix, n_levels: np.ndarray) -> tuple[np.ndarray, ...
     ordered.sort(axis=1)
     n_bins = np.empty(len(ordered), np.int64)
     edges, centres, commonness = np.empty((3, len(ordered) * MAX_BINS), np.float32)
-    typical = np.empty(len(ordered), np.float32)
-    _cut(ordered, n_levels, _QUANTILES, n_bins, edges, centres, typical, commonness)
+    typical, usual = np.empty(len(ordered), np.float32), np.zeros(len(ordered), np.uint8)
+    _cut(ordered, n_levels, _QUANTILES, n_bins, edges, centres, typical, commonness, usual)
     used = n_bins.sum()
-    return n_bins, edges[:used], centres[:used], typical, commonness[:used]
+    return n_bins, edges[:used], centres[:used], typical, commonness[:used], usual
 
 
 @kernel
@@ -109,6 +110,7 @@ def _cut(
     centres: np.ndarray,
     typical: np.ndarray,
     commonness: np.ndarray,
+    usual: np.ndarray,
 ) -> None:
     """Each row of `ordered` is one feature's sample, sorted, with the missing values last."""
     size = ordered.shape[1]
@@ -125,8 +127,8 @@ def _cut(
             n_distinct += i == n or values[i] != values[i - 1]
         # A value that very many rows share still needs only one bin.
         cap = n // 128 + 1
-        capped = commonest = 0
-        for k in range(n_distinct):
+        capped, commonest = n * (n_distinct == n), 0
+        for k in range(n_distinct * (n_distinct < n)):
             count = ends[k + 1] - ends[k]
             capped += min(count, cap)
             if count > ends[commonest + 1] - ends[commonest]:
@@ -168,11 +170,16 @@ def _cut(
         n_bins[j] = at - first
         commonness[first], k = np.log(max(size - n, 1) / size), 0
         for b in range(first + 1, at):
+            commonness[np.uint64(b)] = unique
+        for b in range(first + 1, at if n_distinct < n else 0):
             pairs = rows = 0.0
             while k < n_distinct and values[ends[k]] <= edges[b]:
                 pairs, rows = pairs + (ends[k + 1] - ends[k]) ** 2, rows + ends[k + 1] - ends[k]
                 k += 1
-            commonness[b] = np.log(pairs / rows / size) if pairs > rows else unique
+            if pairs > rows:
+                commonness[b] = np.log(pairs / rows / size)
+                if commonness[b] > commonness[first + usual[j]]:
+                    usual[j] = b - first
 
 
 @kernel

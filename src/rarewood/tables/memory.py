@@ -13,6 +13,8 @@ from rarewood.tables.vectors import checked_weights, coded_groups, coded_targets
 
 Levels: TypeAlias = Mapping[int, Sequence[str]]
 
+_FEWEST_ROWS, _FEWEST_CELLS = 64, 1 << 18  # of a slab that is cut only to occupy another thread
+
 
 class Cells(Protocol):
     """The features of some rows, in whatever form the caller holds them."""
@@ -94,7 +96,7 @@ def memory_table(
         None if weights is None else checked_weights(weights, n_rows),
         ids,
     )
-    step = rows_a_batch(n_features)
+    step = _rows_a_slab(n_rows, n_features)
     starts = range(0, n_rows, step)
     parts = [whole] if n_rows <= step else [whole.cut(slice(at, at + step)) for at in starts]
     return Table(layout, parts, n_rows * n_features, part_bytes=16 * min(step, n_rows) * n_features)
@@ -103,6 +105,14 @@ def memory_table(
 def rows_a_batch(n_features: int) -> int:
     """Rows that make about `BATCH_CELLS`, and at most 65,536, so that narrow tables divide too."""
     return min(max(1, BATCH_CELLS // max(n_features, 16)), 1 << 16)
+
+
+def _rows_a_slab(n_rows: int, n_features: int) -> int:
+    """Equal slabs, in a number that shares out evenly among threads if they would not be tiny."""
+    n_slabs = -(-n_rows // rows_a_batch(n_features))
+    affordable = min(n_rows // _FEWEST_ROWS, n_rows * n_features // _FEWEST_CELLS)
+    even = next((n for n in (16, 8, 4, 2) if n <= affordable), 1)
+    return -(-n_rows // (-(-n_slabs // even) * even))
 
 
 def require_cells(shape: tuple[int, ...]) -> None:
