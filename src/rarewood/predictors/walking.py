@@ -28,7 +28,7 @@ SET_BYTES = 32
 
 _BLOCK_CELLS = 160_000  # stay in the second-level cache
 _WIDE = u(128)  # columns, from which a step's cells are worth asking for before they are read
-_MOST_COLUMNS = 1024
+_MOST_COLUMNS = 8192  # copied; on a sparse table, crowds stay together for hundreds of splits
 _MOST_WAITING = 64
 
 

@@ -96,7 +96,8 @@ def memory_table(
         None if weights is None else checked_weights(weights, n_rows),
         ids,
     )
-    step = _rows_a_slab(n_rows, n_features)
+    # Prediction divides a few slabs further by itself.
+    step = _rows_a_slab(n_rows, n_features) if schema is None else rows_a_batch(n_features)
     starts = range(0, n_rows, step)
     parts = [whole] if n_rows <= step else [whole.cut(slice(at, at + step)) for at in starts]
     return Table(layout, parts, n_rows * n_features, part_bytes=16 * min(step, n_rows) * n_features)
