@@ -5,6 +5,7 @@ from samples import mixed_frame, signal
 from sklearn.tree import DecisionTreeClassifier
 
 from rarewood import ForestClassifier
+from rarewood.predictors import walking
 from rarewood.predictors.explaining import contributions
 from rarewood.predictors.trees import Trees
 from rarewood.tables.opening import open_table
@@ -38,7 +39,8 @@ def test_the_walk_agrees_with_one_row_at_a_time(n_rows):
     np.testing.assert_array_equal(trees.sums(scipy.sparse.csr_array(X)), leaves.sum(axis=0))
 
 
-def test_frozen_and_joined_trees_agree_with_scikit_learn():
+def test_frozen_and_joined_trees_agree_with_scikit_learn(monkeypatch):
+    monkeypatch.setattr(walking, "_MOST_COLUMNS", 20)  # crowds run out of copied columns
     X, y = signal(n_features=1500)
     X[::7, :4], y[::5] = np.nan, 2
     theirs = [DecisionTreeClassifier(max_features=9, random_state=k).fit(X, y) for k in range(3)]

@@ -135,3 +135,38 @@ def test_validation_foretells_the_test_score_and_probabilities_are_calibrated():
     assert forest.validation_["tpr_tnr"] == pytest.approx(tested, abs=0.04)
     for own in (p < 0.03, (p > 0.1) & (p < 0.3), p > 0.5):
         assert y[own].mean() == pytest.approx(p[own].mean(), rel=0.3, abs=0.005)
+
+
+def genotypes(seed, n_rows, n_features):
+    rng = np.random.default_rng(seed)
+    return rng.integers(0, 3, (n_rows, n_features)), rng.random(n_rows) < 0.2
+
+
+@pytest.mark.parametrize(("n_rows", "n_features"), [(200, 6), (3000, 9), (100, 4)])
+@pytest.mark.parametrize(("of_rare", "of_common"), [(2, 2), (4, 4), (4, 1)])
+def test_copies_are_caught_in_narrow_discrete_tables(n_rows, n_features, of_rare, of_common):
+    aucs = []
+    for seed in range(4):
+        X, y = genotypes(seed, n_rows, n_features)
+        copies = np.repeat(np.arange(n_rows), np.where(y, of_rare, of_common))
+        forest = ForestClassifier(50, random_state=0).fit(X[copies], y[copies])
+        aucs.append(forest.validation_["auc"])
+    assert np.mean(aucs) < 0.62
+
+
+def test_repeats_that_chance_explains_show_an_interaction_and_are_counted():
+    X, _ = genotypes(0, 800, 4)
+    forest = ForestClassifier(50, random_state=0).fit(X, X.sum(axis=1) % 3 == 0)
+    assert forest.validation_["auc"] > 0.99
+    assert forest.model_.training.summary["repeats_held_out_apart"] == 800 - 3**4
+
+
+def test_evaluate_counts_the_rows_of_groups_that_were_trained_on(rarewood):
+    X, y, group = near_copies(0, 0.01)
+    frame = pd.DataFrame(X).add_prefix("f").assign(patient=[f"p{g}" for g in group], label=y)
+    frame[:600:2].to_csv("train.csv", index=False)
+    frame[501::2].to_csv("test.csv", index=False)
+    frame[600:].to_csv("new.csv", index=False)
+    rarewood("train", "train.csv", "-o", "m.rw", "--method", "forest", "--group", "patient")
+    assert "50 of these rows have a group that training" in rarewood("evaluate", "m.rw", "test.csv")
+    assert rarewood("evaluate", "m.rw", "new.csv", "--json")["data"]["rows_of_training_groups"] == 0

@@ -87,8 +87,8 @@ def test_any_cut_falls_between_records(rows, size, write):
 @fuzz
 @given(cells=st.lists(awkward, min_size=3, max_size=30))
 def test_any_text_survives_writing_and_cutting(ending, cells, tmp_path, small_chunks):
-    source = load([[cell, i] for i, cell in enumerate(cells)], ["p"] * len(cells), nominal=[0])
+    source = load([[cell, -i] for i, cell in enumerate(cells)], ["p"] * len(cells), nominal=[0])
     write_table(tmp_path / f"a.{ending}", source.table.layout, source.batches)
     found = load(tmp_path / f"a.{ending}", nominal=[0])
     assert found.cells("x0") == [level_text(cell) or None for cell in cells]
-    assert found.X[:, 1].tolist() == list(range(len(cells)))
+    assert (-found.X[:, 1]).tolist() == list(range(len(cells)))

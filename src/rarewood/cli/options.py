@@ -62,13 +62,14 @@ class Encoding:
 @dataclass(frozen=True)
 class Reading:
     label: Annotated[
-        str | None, _column("The label; by default the last column. Several: 'a,b' or 'go_*'.")
+        list[str] | None,
+        _column("The label; by default the last column. Several: 'a,b' or 'go_*'."),
     ] = None
-    group: Annotated[str | None, _column("Rows that are held out together, such as a protein.")] = (
-        None
-    )
-    id: Annotated[str | None, _column("Row identifiers, copied to predictions.")] = None
-    weight: Annotated[str | None, _column("Row weights.")] = None
+    group: Annotated[
+        list[str] | None, _column("Rows that are held out together, such as a protein.")
+    ] = None
+    id: Annotated[list[str] | None, _column("Row identifiers, copied to predictions.")] = None
+    weight: Annotated[list[str] | None, _column("Row weights.")] = None
     ignore: Annotated[list[str] | None, _column("Leave a column out.")] = None
     nominal: Annotated[list[str] | None, _column("Read numbers as categories.")] = None
     header: Annotated[
@@ -102,6 +103,11 @@ class Reading:
 
         chosen = vars(self) | vars(encoding or Encoding())
         given = {name: value for name, value in chosen.items() if value is not None}
+        # Were the last one to win, the other column would silently become a feature.
+        for name in given.keys() & {"group", "id", "weight"}:
+            given[name], *others = dict.fromkeys(given[name])
+            if others:
+                raise RarewoodError(f"--{name} takes one column, and was given more")
         own = {name: given.pop(name) for name in vars(SequenceOptions()).keys() & given}
         return Data(paths, ReadOptions(**given), SequenceOptions(**own))
 
@@ -154,7 +160,8 @@ class Learning:
     trees: Annotated[int | None, Option(metavar="N", help="For rosefw and forest.")] = None
     partitions: Annotated[int | None, Option(metavar="N", help="For rosefw and forest.")] = None
     members: Annotated[
-        str | None, Option(metavar="LIST", help="For pths: try only these, such as 'logistic,knn'.")
+        str | None,
+        Option(metavar="LIST", help="For pths: try only these, such as 'logistic,forest'."),
     ] = None
     bag_size: Annotated[
         str | None, Option(metavar="SIZE", help="For pths: the memory that one member trains in.")
@@ -164,6 +171,11 @@ class Learning:
     def estimator(self) -> Any:
         from rarewood.workflows.learning import make_estimator
 
+        ensemble_only = {"time": self.time, "members": self.members, "bag-size": self.bag_size}
+        forest_only = {"trees": self.trees, "partitions": self.partitions}
+        for option, value in (forest_only if self.method == "pths" else ensemble_only).items():
+            if value is not None:
+                raise RarewoodError(f"--{option} does not apply to --method {self.method}")
         named = {
             "metric": self.metric,
             "pos_label": self.positive,

@@ -16,6 +16,7 @@ from rarewood.cli.options import (
     grouped,
 )
 from rarewood.cli.showing import check_report, note, show_result, started
+from rarewood.errors import RarewoodError
 
 
 @grouped
@@ -33,6 +34,8 @@ def train(
     from rarewood.report.results import Result
     from rarewood.workflows.train import train
 
+    if str(output) == "-":
+        raise RarewoodError("a model cannot be printed; give -o a file name")
     check_report(report, output, *data)
     with started(running) as job:
         model = train(reading.data(data, encoding), output, learning.estimator(), job)

@@ -1,7 +1,8 @@
 """Apply a model to a table of any size, in input order."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from rarewood.jobs.keeping import Shared
 from rarewood.jobs.runner import Runner
 from rarewood.predictors.model import Model
 from rarewood.tables.batch import BATCH_CELLS, Batch, Part, Table, dense_rows
+from rarewood.tables.header import some
 
 # Fewer rows than this are not worth a thread of their own.
 _FEWEST_ROWS = 400
@@ -28,6 +30,7 @@ class Scored:
     groups: np.ndarray | None = None
     hashes: np.ndarray | None = None  # of the rows' contents, if the table has labels
     extra: Any = None  # what the caller's `also` made of the rows
+    unknown: dict[str, int] = field(default_factory=dict)  # by feature, cells with a new level
 
     def __len__(self) -> int:
         return len(self.probabilities[0])
@@ -53,6 +56,17 @@ def apply_model(model: Model, table: Table, runner: Runner, also: Any = None) ->
     return (scored for each in by_part for scored in each)
 
 
+def unknown_level_notes(unknown: Counter[str]) -> list[str]:
+    """For the user, from the sum of `Scored.unknown`."""
+    if not unknown:
+        return []
+    columns = some([name for name, _ in unknown.most_common()])
+    return [
+        f"{unknown.total():,} cells of {columns} hold a level that the model does not know, "
+        "and count as missing."
+    ]
+
+
 def _cut(batch: Batch, width: int, n_workers: int) -> Iterator[Batch]:
     n = max(1 + len(batch) * width // _MOST_SCORES, min(n_workers, len(batch) // _FEWEST_ROWS))
     for k in range(n if len(batch) else 0):
@@ -70,7 +84,8 @@ def _score_batch(shared: Shared[Model], batch: Batch, also: Any) -> Scored:
     model = shared.value
     X = model.schema.values(batch)
     probabilities = tuple(head.probabilities(X) for head in model.heads)
-    scored = Scored(probabilities, batch.ids, extra=also and also(model, X, probabilities))
+    extra, unknown = also and also(model, X, probabilities), model.schema.n_unknown(batch, X)
+    scored = Scored(probabilities, batch.ids, extra=extra, unknown=unknown)
     if not batch.targets:
         return scored
     hashes = np.concatenate([row_hashes(run) for _, run in dense_rows(X)])

@@ -5,11 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from rarewood.hashing import GOLDEN, mixed
 from rarewood.plain import Plain, require, require_array
 from rarewood.predictors.decision import Curve, Decision
 from rarewood.predictors.scorer import Scorer
 from rarewood.tables.batch import Matrix
 from rarewood.tables.schema import Schema
+
+REMEMBERED_GROUPS = 50_000
+
+
+def group_hashes(groups: np.ndarray) -> np.ndarray:
+    """What a model keeps of its groups, and so part of the format."""
+    return mixed(groups, GOLDEN)
 
 
 @dataclass(frozen=True)
@@ -48,13 +56,20 @@ class Training(Plain, kind="training"):
     typical: np.ndarray  # float32 (n_features,): each median or commonest level
     hashes: np.ndarray  # uint64, sorted: of all distinct rows whose hash is at most `hash_limit`
     hash_limit: int
+    groups: np.ndarray | None = None  # uint64, sorted: the least `group_hashes` of named groups
 
     def knows(self, hashes: np.ndarray) -> np.ndarray:
         """Whether each row is one of the remembered training rows."""
         return np.searchsorted(self.hashes, hashes) < np.searchsorted(self.hashes, hashes, "right")
 
+    def knows_groups(self, groups: np.ndarray) -> np.ndarray:
+        """Whether each of these is one of the remembered groups."""
+        return np.isin(group_hashes(groups), () if self.groups is None else self.groups)
+
     def check(self) -> None:
         require_array(self.hashes, "row hashes", np.uint64, None)
+        if self.groups is not None:
+            require_array(self.groups, "group hashes", np.uint64, None)
         require(0 < self.hash_limit < 1 << 64, "bad hash limit")
 
 

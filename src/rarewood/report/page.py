@@ -80,11 +80,18 @@ def _render(**context: Any) -> Page:
 
 def _label(label: Judged, plotted: bool) -> dict[str, Any]:
     small = len(label.classes) <= _MOST_CLASSES_IN_A_MATRIX
+    matrix = np.array(label.figures.get("confusion", ()) if small else ())
+    counted = len(matrix) and np.allclose(matrix.sum(axis=1), label.figures["class_counts"])
     return vars(label) | {
         "plots": plots(label) if plotted else [],
         "members": text.member_rows(label.details),
-        "confusion": label.figures.get("confusion") if small else None,
+        "confusion": [[_amount(each, bool(counted)) for each in row] for row in matrix],
+        "weighted": not counted,
     }
+
+
+def _amount(value: float, whole: bool) -> str:
+    return f"{value:,.0f}" if whole or value >= 100 else f"{value:.3g}"
 
 
 def _features(

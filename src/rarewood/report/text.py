@@ -9,6 +9,13 @@ from rarewood.errors import printable
 from rarewood.report.results import GLOSSARY, Result
 
 _MOST_LISTED = 30
+_CHANCE_REPEATS = (
+    "{:,} of those are so common that they were taken for chance, and held out apart; "
+    "if they are copies, name their source with --group"
+)
+_KNOWN_GROUPS = (
+    "at least {:,} of these rows have a group that training had too, which may flatter the figures"
+)
 
 
 def columns(rows: Sequence[Sequence[Any]]) -> Iterator[str]:
@@ -87,8 +94,10 @@ def what_was_read(result: Result) -> Iterator[str]:
     for key, sentence in (
         ("unused_rows", "{:,} rows have no label or no weight, and were left out"),
         ("repeated_rows", about + "{:,} rows repeat another row's features"),
+        ("repeats_held_out_apart", about + _CHANCE_REPEATS),
         ("conflicting_rows", about + "{:,} rows have the same features but conflicting labels"),
         ("rows_seen_in_training", about + "{:,} of these rows were in the training data"),
+        ("rows_of_training_groups", _KNOWN_GROUPS),
     ):
         if summary.get(key):
             yield f"Note: {sentence.format(summary[key])}"

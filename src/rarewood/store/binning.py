@@ -71,10 +71,10 @@ class Binning:
         """Write the bins of row i of `X`, a run from `dense_rows`, to `out[destinations[i]]`."""
         _encode(X, self.starts, self.edges, self.origins, self.edge_bits, destinations, out)
 
-    def is_common(self, bins: np.ndarray, positions: np.ndarray, least: float) -> np.ndarray:
-        """Whether each row would arise with at least this chance from independent features."""
-        out = np.empty(len(positions), np.bool_)
-        _is_common(bins, positions, self.starts, self.commonness, np.log(least), out)
+    def chances(self, bins: np.ndarray, positions: np.ndarray, least: float) -> np.ndarray:
+        """Each row's chance of arising from independent features; 0 if it is under `least`."""
+        out = np.empty(len(positions))
+        _chances(bins, positions, self.starts, self.commonness, np.log(least), out)
         return out
 
     def decode(
@@ -257,7 +257,7 @@ def _decode(
 
 
 @kernel
-def _is_common(
+def _chances(
     bins: np.ndarray,
     positions: np.ndarray,
     starts: np.ndarray,
@@ -270,4 +270,4 @@ def _is_common(
         while total >= least and j < bins.shape[1]:  # most rows are ruled out within a few cells
             total += commonness[np.uint64(starts[j] + bins[positions[i], j])]
             j += 1
-        out[i] = total >= least
+        out[i] = np.exp(total) if total >= least else 0.0

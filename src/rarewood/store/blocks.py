@@ -161,7 +161,7 @@ def fill_block(
         if plan.related and batch.groups is not None:
             loose["group"] = batch.groups
         else:
-            free = plan.binning.is_common(loose_bins, places, plan.common) | (not plan.related)
+            free = (plan.binning.chances(loose_bins, places, plan.common) > 0) | (not plan.related)
             loose["group"] = np.where(free, noise[own], loose["content"])
         at = own.stop
     places, directory = _places(plan, loose_facts)

@@ -16,6 +16,7 @@ from rarewood.jobs.resources import require_disk
 from rarewood.jobs.runner import Runner
 from rarewood.store.binning import Binning
 from rarewood.store.blocks import DiskBlock, MemoryBlock, Plan, fill_block, write_block
+from rarewood.store.repeats import least_chance
 from rarewood.store.staging import Allowance, stage
 from rarewood.store.view import Store, View
 from rarewood.tables.batch import BATCH_CELLS, Matrix, Slab, Table, dense_rows, settled
@@ -85,9 +86,9 @@ class _Ingest:
         local = Runner(self.runner.n_workers if self.runner.shares_memory else 1)
         binning = Binning.fit(sample, schema.n_levels, local)
         hashes = np.concatenate([row_hashes(run) for _, run in dense_rows(sample)])
-        n_distinct = 1 + np.count_nonzero(np.diff(np.sort(hashes)))
-        # If a new row would often equal a given training row by chance alone, that is no leak.
-        plan = Plan(schema, binning, salt_for(self.seed, "keys"), self.related, 0.1 / n_distinct)
+        n_distinct = 1 + int(np.count_nonzero(np.diff(np.sort(hashes))))
+        common = least_chance(sample, hashes, n_distinct, binning, int(firsts[-1]))
+        plan = Plan(schema, binning, salt_for(self.seed, "keys"), self.related, common)
         sparse = not isinstance(sample, np.ndarray)
         raw: Any = sample if len(hashes) == firsts[-1] else None
         del sample
@@ -103,8 +104,9 @@ class _Ingest:
         self.runner.held = held
         repeated = 1 - n_distinct / len(hashes)
         return Store(
-            plan, tuple(blocks), int(firsts[-1]), self.seed, self.name, raw, sparse, repeated
-        )
+            plan, tuple(blocks), int(firsts[-1]), self.seed, self.name, raw, sparse, repeated,
+            tally.notes(schema),
+        )  # fmt: skip
 
     def _read(self, allowance: int) -> tuple[list[Any], Tally]:
         parts, runner = self.table.parts, self.runner

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rarewood.predictors.model import Training
+from rarewood.predictors.model import REMEMBERED_GROUPS, Training, group_hashes
 from rarewood.store.blocks import join, take
 from rarewood.store.view import View
 
 # Past this many rows, repeats are counted in a share of the hashes and scaled up.
 _REMEMBERED_ROWS = 50_000
+_RUN_ROWS = 1 << 19
 
 
 def summarise(view: View, notes: Sequence[str] = ()) -> Training:
@@ -25,14 +26,27 @@ def summarise(view: View, notes: Sequence[str] = ()) -> Training:
     same = np.cumsum(is_new) - 1
     disputed = np.zeros(is_new.sum(), bool)
     disputed[same[1:][~is_new[1:] & (y[1:] != y[:-1]).any(axis=1)]] = True
+    apart = ~is_new & (facts["group"] != facts["content"])[order]
+    by_chance = view.store.plan.related and view.schema.group is None
     summary = {
         "rows": view.n_rows,
         "unused_rows": view.store.n_rows - view.n_rows,
         "class_counts": [each.counts.tolist() for each in views],
         "repeated_rows": round((~is_new).sum() / share),
+        "repeats_held_out_apart": round(apart.sum() / share * by_chance),
         "conflicting_rows": round(disputed[same].sum() / share),
         "repeats_estimated": share < 1,
         "repeats_are_copies": bool(2 * (facts["group"] == facts["content"]).sum() > len(facts)),
-        "notes": list(notes),
+        "notes": [*notes, *view.store.notes],
     }
-    return Training(summary, view.store.plan.binning.typical, content[is_new], limit)
+    groups = None if view.schema.group is None else _least_group_hashes(view)
+    return Training(summary, view.store.plan.binning.typical, content[is_new], limit, groups)
+
+
+def _least_group_hashes(view: View) -> np.ndarray:
+    least = np.empty(0, np.uint64)
+    for facts in view.facts():
+        for at in range(0, len(facts), _RUN_ROWS):
+            hashes = np.sort(np.append(least, group_hashes(facts["group"][at : at + _RUN_ROWS])))
+            least = hashes[np.append(True, hashes[1:] != hashes[:-1])][:REMEMBERED_GROUPS]
+    return least

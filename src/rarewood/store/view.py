@@ -47,6 +47,7 @@ class Store:
     raw: Any  # of a small table, every row's values, or the file that holds them; else None
     sparse: bool
     repeated: float  # about what share of the rows copy another
+    notes: tuple[str, ...]  # for the user, on how the labels were read
 
     def fingerprint(self) -> str:
         return self.name

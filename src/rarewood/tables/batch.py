@@ -104,6 +104,9 @@ class Reread(Exception):
         super().__init__(table)
         self.table = table
 
+    def __str__(self) -> str:
+        return "a column of numbers turned out to hold categories; read the table with `settled`"
+
 
 def settled(table: Table, read: Callable[[Table], T]) -> T:
     """What `read` makes of the table, once its column types have stopped changing."""

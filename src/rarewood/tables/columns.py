@@ -143,7 +143,7 @@ def numbers(column: pa.Array, name: str, decimal: str = ".") -> np.ndarray:
         column = column.cast(pa.float64())
     if not is_numeric(column.type):
         return _parsed(column, name, decimal)
-    return _matrix(pa.RecordBatch.from_arrays([column], [name]))[:, 0]
+    return side_by_side(pa.RecordBatch.from_arrays([column], [name]))[:, 0]
 
 
 def _parsed(column: pa.Array, name: str, decimal: str) -> np.ndarray:
@@ -154,7 +154,7 @@ def _parsed(column: pa.Array, name: str, decimal: str) -> np.ndarray:
     return np.array(parsed, np.float64)[codes]
 
 
-def _matrix(numeric: pa.RecordBatch) -> np.ndarray:
+def side_by_side(numeric: pa.RecordBatch) -> np.ndarray:
     """Numeric columns side by side in column-major order, in one call whatever their number."""
     if not numeric.num_rows:
         return np.empty((0, numeric.num_columns), np.float32)
@@ -188,4 +188,4 @@ class FeatureReader:
                     values = as_float32(numbers(columns[k], names[k], self.decimal))
                 columns[k] = arrow_array(values)
             chosen = pa.RecordBatch.from_arrays(columns, names)
-        return as_float32(_matrix(chosen)), levels
+        return as_float32(side_by_side(chosen)), levels

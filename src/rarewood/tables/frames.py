@@ -202,6 +202,9 @@ def _open_frame(
     plan = plan_columns(header, replace(options, labelled=labelled), schema)
     blank &= set(plan.features)
     notes = left_out(frame.names, {j: kinds[j] for j in sorted(blank)})
+    if schema is None and len(blank) == len(plan.features):
+        advice = "Sequences go in as a series or a list."
+        raise RarewoodError(" ".join(["X has no feature to learn from.", *notes, advice]))
     if schema is not None:
         blank = {plan.features[k] for k in schema.unused}
     if plan.targets:

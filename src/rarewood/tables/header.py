@@ -24,7 +24,7 @@ class Kind(Enum):
 
     NUMBER = 1
     NOMINAL = 2
-    IDENTIFIER = "unique identifiers"
+    IDENTIFIER = "unique identifiers, or nearly so"
     TEXT = "free text"
     DATE = "dates or times"
     OTHER = "neither numbers nor categories"

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from rarewood.tables.columns import factorise, is_numeric, is_text, numbers, parse_number
-from rarewood.tables.header import ROW_NAMES, Kind
+from rarewood.tables.header import ROW_NAMES, Kind, some
 from rarewood.tables.spelling import MISSING
 
 SAMPLE_ROWS = 2_000
@@ -15,8 +15,11 @@ SAMPLE_BYTES = 2 << 20  # of text; long rows are judged by fewer
 # Whole numbers of no more kinds than this may be codes, as chromosomes are beside X and Y.
 MAX_CODES = 64
 _LONGEST_NAME = 64  # on average; longer unique values are descriptions or sequences
+_LEADING_COLUMNS = 4  # where a count of the rows is looked for
+_PERCENTAGES = 101  # the most values of a `pct_id`
 
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|index|row|rowid|identifier))|.*[a-z](Id|ID)")
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|rowid|identifier))|.*[a-z](Id|ID)")
+_INDEX_NAME = re.compile(r"(?i:(.*[ _.-])?(index|row))")
 # Numbers that cannot be read without a guess: 1,234 and $12.
 _FORMATTED = re.compile(
     r"[-+]?\d{1,3}([,.]\d{3})+|[-+]?\d+,\d\d+|-?[$€£] ?-?[\d.,]+|[\d.,]+ ?[$€£]"
@@ -69,6 +72,14 @@ def mixed_note(columns: str) -> str:
     return f"Read {columns} as categories: words stand among the numbers."
 
 
+def underflow_notes(names: Sequence[str], values: np.ndarray) -> list[str]:
+    """Name the columns of a float64 matrix, such as E-values, that float32 cannot hold."""
+    lost = np.flatnonzero(((values != 0) & (abs(values) < 1e-44)).any(axis=0))
+    columns = some([names[j] for j in lost.tolist()])
+    note = f"Values under 1e-44 in {columns} are read as 0; give their logarithms to keep them."
+    return [note] * bool(len(lost))
+
+
 def could_be_codes(values: np.ndarray) -> bool:
     distinct = np.unique(values[np.isfinite(values)])
     return len(distinct) <= MAX_CODES and bool((distinct == np.round(distinct)).all())
@@ -76,24 +87,39 @@ def could_be_codes(values: np.ndarray) -> bool:
 
 def identifier_candidates(names: Sequence[str]) -> list[int]:
     """The columns worth showing to `is_identifier`."""
-    return [j for j, name in enumerate(names) if j == 0 or _named_as_id(name)]
+    return [j for j, name in enumerate(names) if j < _LEADING_COLUMNS or _named_as_id(name)]
 
 
-def is_identifier(name: str, values: np.ndarray, first: bool) -> bool:
-    """Whether numbers only tell rows apart. In a table sorted by class they would give it away."""
+def leads(kinds: Sequence[Kind], j: int) -> bool:
+    """Whether only identifiers stand before column j."""
+    return j < _LEADING_COLUMNS and all(kind is Kind.IDENTIFIER for kind in kinds[:j])
+
+
+def is_identifier(name: str, values: np.ndarray, may_count: bool) -> bool:
+    """Whether numbers only tell rows apart. In a table sorted by class they would give it away.
+
+    If the column `may_count` the rows, it needs no telling name.
+    """
     if name in ROW_NAMES or name.lower() == "id":
         return True
     if len(values) < 8 or not (values == np.round(values)).all():
         return False
-    if _named_as_id(name):
-        return len(np.unique(values)) == len(values)
-    return (
-        first and len(values) >= 20 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-    )
+    n_distinct, steps = len(np.unique(values)), np.diff(values)
+    if _named_as_id(name) and n_distinct == len(values):
+        return True
+    # A patient's rows share a number.
+    many = n_distinct > _PERCENTAGES or (n_distinct >= 20 and bool((steps >= 0).all()))
+    if ends_in_id(name) and many and 8 * n_distinct > len(values):
+        return True
+    return may_count and len(values) >= 20 and bool((steps == 1).all())
+
+
+def ends_in_id(name: str) -> bool:
+    return name[-1:] in "dDrR" and _ID_NAME.fullmatch(name) is not None
 
 
 def _named_as_id(name: str) -> bool:
-    return name in ROW_NAMES or _ID_NAME.fullmatch(name) is not None
+    return name in ROW_NAMES or ends_in_id(name) or _INDEX_NAME.fullmatch(name) is not None
 
 
 def kinds_of_typed(schema: pa.Schema, sample: pa.Table, numbered_rows: bool) -> list[Kind]:
@@ -107,7 +133,7 @@ def kinds_of_typed(schema: pa.Schema, sample: pa.Table, numbered_rows: bool) -> 
     for j in identifier_candidates(names):
         column = sample.column(names[j]).combine_chunks()
         values = numbers(column, names[j]) if is_numeric(types[j]) else np.empty(0)
-        if is_identifier(names[j], values, first=j == 0 and numbered_rows):
+        if is_identifier(names[j], values, numbered_rows and leads(kinds, j)):
             kinds[j] = Kind.IDENTIFIER
     return kinds
 

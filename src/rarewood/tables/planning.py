@@ -15,6 +15,7 @@ from rarewood.tables.header import (
     some,
     wrong_width,
 )
+from rarewood.tables.kinds import ends_in_id
 from rarewood.tables.options import ReadOptions
 from rarewood.tables.schema import Schema
 from rarewood.tables.spelling import folded
@@ -55,9 +56,13 @@ def plan_columns(header: Header, options: ReadOptions, schema: Schema | None) ->
             targets = _default_labels(header, free, notes)
         features, nominal = _usable_features(header, free, targets, names, options, notes)
         feature_names = tuple(header.names[j] for j in features)
+        if group is None and (ids := list(filter(ends_in_id, feature_names))):
+            notes.append(f"Learning from {some(ids)}; if that names related rows, give --group.")
     else:
         features = _model_features(header, free, targets, names, schema, notes)
         feature_names, nominal = schema.names, schema.nominal
+        for j in sorted(set(features).intersection(names.find_all(options.ignore)))[:1]:
+            raise RarewoodError(f"the model needs column {header.names[j]!r}; it cannot be ignored")
         spare = sorted(set(free) - set(features))
         if options.labelled:
             targets = _model_labels(header, spare, targets, names, schema)

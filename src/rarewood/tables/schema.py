@@ -11,7 +11,7 @@ from rarewood.errors import RarewoodError
 from rarewood.plain import Plain, require
 from rarewood.tables.batch import Batch, Layout, Matrix
 from rarewood.tables.limits import MAX_CLASSES, MAX_DISTINCT_LEVELS
-from rarewood.tables.spelling import MISSING_NUMBER, Spelt, classes_of, label_key
+from rarewood.tables.spelling import MISSING_NUMBER, Spelt, classes_of, folded, label_key
 
 # One byte a cell leaves room for this many levels and for "missing", which rarer levels join.
 MAX_LEVELS = 254
@@ -52,10 +52,19 @@ class Schema(Plain, kind="schema"):
                 continue
             if X is batch.X:
                 X = X.copy(order="K")
-            lookup = _positions(batch.levels[column], levels).astype(np.float32)
+            lookup = _level_positions(batch.levels[column], levels).astype(np.float32)
             lookup[lookup < 0] = np.nan
             X[:, column] = lookup[np.nan_to_num(X[:, column], nan=-1).astype(np.intp)]
         return X
+
+    def n_unknown(self, batch: Batch, values: Matrix) -> dict[str, int]:
+        """For each feature that has any, the cells that became missing in the batch's `values`."""
+        lost = {
+            self.names[j]: int(np.isnan(values[:, j]).sum() - np.isnan(batch.X[:, j]).sum())
+            for j, levels in zip(self.nominal, self.levels, strict=True)
+            if levels and values is not batch.X
+        }
+        return {name: n for name, n in lost.items() if n}
 
     def labels(self, batch: Batch) -> np.ndarray:
         """Class codes, int32 (n_rows, n_targets); -1 where the label is missing."""
@@ -131,6 +140,25 @@ class Tally:
             layout.group, layout.id, layout.named, layout.weight,
         )  # fmt: skip
 
+    def notes(self, schema: Schema) -> tuple[str, ...]:
+        """For the user: spellings that became one class, and a class that may mean "missing"."""
+        notes = []
+        for k, classes in enumerate(schema.classes):
+            spelt = sorted(label for label in self.labels.get(k, ()) if isinstance(label, Spelt))
+            codes = _class_positions(spelt, classes)[:-1].tolist()
+            sizes = Counter(codes)
+            if merged := [s for s, c in zip(spelt, codes, strict=True) if c >= 0 and sizes[c] > 1]:
+                notes.append(
+                    f"Labels that differ only in spelling count as one ({', '.join(merged[:8])}); "
+                    "rename them if they are not."
+                )
+            notes += [
+                f"The label {label!r} is a class; if it means 'unknown', leave those cells empty."
+                for label in spelt
+                if label in classes and label in MISSING_NUMBER and label not in ("-", "None")
+            ]
+        return tuple(notes[:5])
+
 
 def _two_classes(name: str, found: tuple[Any, ...], pairs: list[Any]) -> tuple[Any, ...]:
     """One label of several is yes or no, even if every row has the same answer."""
@@ -172,6 +200,14 @@ def _positions(found: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
     """Where each found level stands among the known ones, or -1; then -1 for "missing"."""
     position = {level: k for k, level in enumerate(known)}
     return np.array([position.get(level, -1) for level in found] + [-1], np.int32)
+
+
+def _level_positions(found: Sequence[str], levels: Sequence[str]) -> np.ndarray:
+    """As `_positions`, but in any letter case, unless case tells some of the levels apart."""
+    positions = _positions(found, levels)
+    if (positions[:-1] < 0).any() and len(set(known := list(map(folded, levels)))) == len(levels):
+        return _positions(list(map(folded, found)), known)
+    return positions
 
 
 def _class_positions(found: Sequence[Any], classes: Sequence[Any]) -> np.ndarray:

@@ -101,8 +101,10 @@ def classes_of(counts: Counter[Any]) -> tuple[Any, ...]:
     if all(label_key(label)[0] == 0 for label in present) and len(present) > 1:
         labels = present
     commonest = {label_key(label): str(label) for label in labels}
-    if len(commonest) == 1:
-        return tuple(sorted(map(str, labels)))  # genotypes AA, Aa and aa differ by case alone
+    # The genotypes AA, Aa and aa differ by case alone.
+    genotypes = len(present) > 1 and len(set(map(label_key, present))) == 1
+    if len(commonest) == 1 or genotypes:
+        return tuple(sorted(map(str, labels)))
     return _typed([commonest[key] for key in sorted(commonest)])
 
 

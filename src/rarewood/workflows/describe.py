@@ -52,7 +52,7 @@ def _describe(table: Table, runner: Runner) -> dict[str, Any]:
         "id": schema.id,
         "weight": schema.weight,
         "features": columns,
-        "notes": list(table.layout.notes),
+        "notes": [*table.layout.notes, *tally.notes(schema)],
     }
 
 

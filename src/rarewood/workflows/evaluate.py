@@ -1,5 +1,6 @@
 """Judge a saved model on labelled rows."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rarewood.errors import RarewoodError
-from rarewood.predictors.applying import Scored, apply_model
+from rarewood.predictors.applying import Scored, apply_model, unknown_level_notes
 from rarewood.predictors.file import read_model
 from rarewood.predictors.model import Model
 from rarewood.report.results import Result, judge
@@ -40,7 +41,8 @@ def evaluate_scored(
         Outcomes(len(classes), head.decision.positive)
         for classes, head in zip(model.schema.classes, model.heads, strict=True)
     ]
-    n_read = n_used = n_known = 0
+    n_read = n_used = n_known = n_related = 0
+    unknown: Counter[str] = Counter()
     for scored in batches:
         each(scored)
         if scored.y is None or scored.hashes is None:
@@ -57,11 +59,15 @@ def evaluate_scored(
             outcomes[k].add(rows, head.decision.choose(rows.scores))
         n_read, n_used = n_read + len(scored), n_used + int(usable.any(axis=1).sum())
         n_known += int(model.training.knows(scored.hashes).sum())
+        unknown.update(scored.unknown)
+        # An encoder's groups are clusters, numbered afresh for each file.
+        if scored.groups is not None and model.encoder is None:
+            n_related += int(model.training.knows_groups(scored.groups).sum())
     if not n_used:
         wanted = f"a weight above 0 in {layout.weight!r} and " if layout.weight else ""
         raise RarewoodError(f"none of the {n_read:,} rows has {wanted}a label to compare with")
     share = (model.training.hash_limit + 1) / 2**64
-    notes = list(layout.notes)
+    notes = [*layout.notes, *unknown_level_notes(unknown)]
     if model.schema.weight and not layout.weight:
         notes.append(
             f"Training weighted its rows by {model.schema.weight!r}; these figures are unweighted."
@@ -71,6 +77,7 @@ def evaluate_scored(
         "unused_rows": n_read - n_used,
         "class_counts": [found.counts.tolist() for found in outcomes],
         "rows_seen_in_training": min(round(n_known / share), n_read),
+        "rows_of_training_groups": n_related,
         "repeats_estimated": share < 1,
         "notes": notes,
     }

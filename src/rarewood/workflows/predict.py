@@ -1,12 +1,13 @@
 """Write a model's predictions for a table, in input order."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rarewood.predictors.applying import Scored, apply_model
+from rarewood.predictors.applying import Scored, apply_model, unknown_level_notes
 from rarewood.predictors.explaining import Explainer
 from rarewood.predictors.model import Model
 from rarewood.tables.batch import Coded
@@ -24,10 +25,12 @@ def predict(
     check_outputs([output], table.files)
     with job.reader(table, output, "predict") as runner:
         scored = apply_model(model, table, runner, Explainer() if explain else None)
-        return write_records(output, _records(model, scored)), table.layout.notes
+        unknown: Counter[str] = Counter()
+        n_rows = write_records(output, _records(model, scored, unknown))
+    return n_rows, (*table.layout.notes, *unknown_level_notes(unknown))
 
 
-def _records(model: Model, batches: Iterable[Scored]) -> Iterator[Any]:
+def _records(model: Model, batches: Iterable[Scored], unknown: Counter[str]) -> Iterator[Any]:
     schema, done = model.schema, 0
     for scored in batches:
         numbers = np.arange(done + 1, done + 1 + len(scored))
@@ -43,4 +46,5 @@ def _records(model: Model, batches: Iterable[Scored]) -> Iterator[Any]:
             if scored.extra:
                 columns[f"explanation{suffix}"] = scored.extra[k]
         done += len(scored)
+        unknown.update(scored.unknown)
         yield record_batch(columns)

@@ -21,7 +21,7 @@ from rarewood.jobs.resources import require_disk
 from rarewood.jobs.runner import Runner
 from rarewood.outputs import atomic
 from rarewood.tables.batch import Batch, Coded, Part, Table, dense_rows, settled
-from rarewood.tables.columns import arrow_text
+from rarewood.tables.columns import arrow_array, arrow_text
 from rarewood.tables.schema import Schema, Tally
 from rarewood.tables.writing import output_format, write_table
 from rarewood.workflows.inputs import Data, open_training
@@ -142,7 +142,10 @@ def _copies(plan: _Plan, part: Part, ranks: np.ndarray) -> Iterator[np.ndarray]:
             copies[own], identity[own] = plan.copies(label, own_ranks), offsets[label] + own_ranks
             ranks[label] += len(own)
         beside = {"y": y, "weight": batch.weights}
-        for name, texts in (("id", batch.ids), ("group", batch.group_names)):
+        groups = batch.group_names
+        if groups is None and batch.groups is not None:  # clusters have only numbers
+            groups = arrow_array(batch.groups)
+        for name, texts in (("id", batch.ids), ("group", groups)):
             if texts is not None:
                 beside[name] = np.array(
                     [str(t or "").encode() for t in texts.cast("string").to_pylist()]

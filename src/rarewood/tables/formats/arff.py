@@ -213,14 +213,14 @@ def _identifiers(
     many = {j for j, name in enumerate(names) if len(levels.get(name, ())) >= 20}
     many |= {j for j, kind in enumerate(kinds) if kind is Kind.TEXT}
     candidates = sorted({*many, *identifier_candidates(names)} - {*header.labels})
-    sample, found = [], set()
+    sample, found = [], set[int]()
     for text in rows:
         with suppress(BadLine, IndexError):  # reported, with its line, when the rows are read
             values = dialect.values(0, text)
             sample.append([values[j] for j in candidates])
     for j, cells in zip(candidates, zip(*sample, strict=True), strict=False):
         numbers = np.array([parse_number(cell) for cell in cells if kinds[j] is Kind.NUMBER], float)
-        if is_identifier(names[j], numbers, j == 0) or (
+        if is_identifier(names[j], numbers, len(found) == j) or (
             j in many and kind_of_text(arrow_text(cells), typed=True) is Kind.IDENTIFIER
         ):
             found.add(j)

@@ -144,7 +144,7 @@ class DelimitedSource(TextSource):
             tuple(sample.kinds),
             self.named,
             holds_codes=sample.holds_codes,
-            notes=tuple(notes),
+            notes=(*notes, *sample.notes()),
         ).with_kind(Kind.BLANK, blank)
         return header if self.descriptor is None else self.descriptor.applied(header)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from rarewood.tables import kinds as judge
-from rarewood.tables.columns import factorise, is_numeric, numbers, parse_number
+from rarewood.tables.columns import factorise, is_numeric, numbers, parse_number, side_by_side
 from rarewood.tables.formats.dialect import Delimited
 from rarewood.tables.formats.fields import Tidied, read_fields, read_tidied
 from rarewood.tables.header import Kind
@@ -27,7 +27,7 @@ class Sample:
         self.kinds = [found.get(name, Kind.NUMBER) for name in names]
         for j in judge.identifier_candidates(names):
             values = np.empty(0) if names[j] in others else numbers(self.typed.column(j), names[j])
-            if judge.is_identifier(names[j], values, first=j == 0):
+            if judge.is_identifier(names[j], values, judge.leads(self.kinds, j)):
                 self.kinds[j] = Kind.IDENTIFIER
 
     def _read(self, types: dict[str, pa.DataType] | None) -> pa.RecordBatch:
@@ -53,6 +53,13 @@ class Sample:
             return judge.could_be_codes(numbers(self.typed.column(name), name))
         parsed = [parse_number(text or "", self.decimal) for text in factorise(self.text[name])[0]]
         return judge.could_be_codes(np.array(parsed, float))
+
+    def notes(self) -> list[str]:
+        types = zip(self.names, self.typed.schema.types, strict=True)
+        floats = [name for name, kind in types if pa.types.is_floating(kind)]
+        if not floats:
+            return []
+        return judge.underflow_notes(floats, side_by_side(self.typed.select(floats)))
 
     def is_empty(self, j: int) -> bool:
         column = self.text.get(self.names[j])
