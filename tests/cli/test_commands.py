@@ -239,3 +239,12 @@ def test_nowhere_to_cache_kernels(files, tmp_path):
     done = run_command("predict", files[0], files[2], env=environment)
     assert done.stdout.count("\n") == 3001
     assert "Compiling" in done.stderr
+
+
+def test_an_interrupt_that_numba_wraps_is_an_interrupt(rarewood, monkeypatch):
+    def wrapped():
+        raise SystemError("a kernel returned with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr("rarewood.cli.app.app", wrapped)
+    monkeypatch.setattr("os._exit", sys.exit)
+    assert "interrupted" in rarewood(fails=True)

@@ -8,13 +8,15 @@ import os
 import pickle
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from samples import command, flattened, mixed_frame, run_command
+from samples import flattened, mixed_frame, run_command
 from sklearn.base import clone
 
 from rarewood import PTHSClassifier, RarewoodError, ROSEFWClassifier, load
@@ -66,7 +68,9 @@ def expected(shards):
 
 @pytest.fixture(scope="module")
 def client(expected):
-    with local_cluster(2) as cluster, Client(cluster, set_as_default=False) as connected:
+    # By default, a worker that is down 15 s after an earlier death is closed for good.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patient, local_cluster(2) as cluster, Client(cluster, set_as_default=False) as connected:
         yield connected
 
 
@@ -135,7 +139,7 @@ def test_a_worker_is_killed_in_each_stage(shards, expected, client, tmp_path, mo
         predict(model, Data([shards]), tmp_path / name, where)
     assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
     assert len(list(marks.iterdir())) == 5
-    client.wait_for_workers(2, timeout=60)
+    client.wait_for_workers(2, timeout=120)
 
 
 def results_in(folder):
@@ -149,9 +153,24 @@ def wait_until(condition):
         time.sleep(0.002)
 
 
-def wait_for_results(driver, folder, n_results):
-    wait_until(lambda: driver.poll() is not None or len(results_in(folder)) >= n_results)
-    assert driver.poll() is None
+# The command line, which sends itself a signal at a set point, however busy the machine is.
+SIGNALLED = """
+import os, signal, sys
+from rarewood.cli import app, showing
+
+def progress(self, title, done, total):
+    if title.startswith("Growing") and done and pending:
+        os.kill(os.getpid(), pending.pop())
+
+pending, showing._Progress.__call__ = [int(sys.argv.pop(1))], progress
+signal.signal(signal.SIGINT, signal.default_int_handler)
+app.main()
+"""
+
+
+def signalled(how, *arguments):
+    line = [sys.executable, "-c", SIGNALLED, *map(str, (int(how), *arguments))]
+    return subprocess.Popen(line, stderr=subprocess.PIPE, text=True)
 
 
 @pytest.mark.parametrize(("how", "remote"), [(signal.SIGKILL, True), (signal.SIGINT, False)])
@@ -160,11 +179,9 @@ def test_the_driver_is_killed_and_restarted(shards, expected, client, tmp_path, 
     output.write_text("an older model")
     arguments = ["train", shards, "-o", output, *OPTIONS, "--jobs", 1]
     arguments += ["--scheduler", client.scheduler.address] * remote
-    with subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, text=True) as driver:
-        wait_for_results(driver, work, 14 if remote else 1)
-        driver.send_signal(how)
+    with signalled(how, *arguments) as driver:
         assert "Traceback" not in driver.stderr.read()
-    assert driver.returncode
+    assert driver.returncode == (-how if how == signal.SIGKILL else 130)
     assert output.read_text() == "an older model"
     assert results_in(work)
     assert run_command(*arguments).returncode == 0
@@ -194,18 +211,17 @@ def test_a_full_disk_loses_no_finished_task(shards, expected, tmp_path, monkeypa
 
 def test_a_scheduler_that_dies_is_reported_and_its_work_kept(shards, expected, tmp_path):
     output, work = tmp_path / "m.rw", tmp_path / "m.rw.work"
-    arguments = ["train", shards, "-o", output, *OPTIONS, "--quiet"]
+    arguments = ["train", shards, "-o", output, *OPTIONS]
     with local_cluster(1) as cluster:
-        remote = command(*arguments, "--scheduler", cluster.scheduler_address)
-        with subprocess.Popen(remote, stderr=subprocess.PIPE, text=True) as driver:
-            wait_for_results(driver, work, 14)
-            driver.send_signal(signal.SIGSTOP)  # so that it cannot finish first
+        remote = [*arguments, "--scheduler", cluster.scheduler_address]
+        with signalled(signal.SIGSTOP, *remote) as driver:
+            os.waitid(os.P_PID, driver.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
             cluster.close()
             driver.send_signal(signal.SIGCONT)
             complaint = driver.stderr.read()
     assert driver.returncode == 1
-    assert complaint.startswith("rarewood: the Dask scheduler went away")
-    assert complaint.count("\n") == 1
+    assert complaint.splitlines()[-1].startswith("rarewood: the Dask scheduler went away")
+    assert "Traceback" not in complaint
     assert results_in(work)
     assert run_command(*arguments).returncode == 0
     assert flattened(load(output).model_) == expected
@@ -214,7 +230,8 @@ def test_a_scheduler_that_dies_is_reported_and_its_work_kept(shards, expected, t
 @pytest.mark.parametrize("closed_by_its_owner", [False, True])
 def test_each_call_says_that_the_scheduler_is_gone(tmp_path, closed_by_its_owner):
     with local_cluster(0) as cluster:
-        client = Client(cluster.scheduler_address, timeout=2, set_as_default=False)
+        client = Client(cluster.scheduler_address, set_as_default=False)
+        client._timeout = 0.5  # for reconnecting; the first connection may take longer
         runner = cluster_module.Cluster(client, str(tmp_path))
         sent = [runner.submit(None, abs, k) for k in range(cluster_module._BATCH_TASKS)]
     wait_until(lambda: closed_by_its_owner or client.status == "closed")  # it tries to reconnect

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from table_samples import load
 
@@ -86,6 +86,7 @@ def test_any_cut_falls_between_records(rows, size, write):
 @pytest.mark.parametrize("ending", ["csv", "arff"])
 @fuzz
 @given(cells=st.lists(awkward, min_size=3, max_size=30))
+@example(cells=["", "", "' ="])
 def test_any_text_survives_writing_and_cutting(ending, cells, tmp_path, small_chunks):
     source = load([[cell, -i] for i, cell in enumerate(cells)], ["p"] * len(cells), nominal=[0])
     write_table(tmp_path / f"a.{ending}", source.table.layout, source.batches)

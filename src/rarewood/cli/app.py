@@ -72,6 +72,17 @@ def main() -> None:
         if leaving.code == 130:
             _fail(f"interrupted. {_RESUME}", 130)
         raise
+    except SystemError as error:
+        if _was_interrupted(error):
+            _fail(f"interrupted. {_RESUME}", 130)
+        raise
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Numba wraps an interrupt that comes while a kernel hands back its result."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__
+    return error is not None
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:

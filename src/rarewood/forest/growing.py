@@ -19,7 +19,7 @@ from rarewood.scoring.heldout import HeldOut, held_out_limits
 from rarewood.store.blocks import KEYS
 from rarewood.store.view import View, score_rows
 
-__all__ = ["Forest", "ForestSettings", "grow_forest"]
+__all__ = ["Forest", "ForestSettings", "grow_forest", "listing_bytes"]
 
 # A task should take a few seconds at most: it is the unit of progress, of resuming and of Ctrl-C.
 _CELLS_A_TASK = 300_000_000
@@ -79,9 +79,7 @@ def grow_forest(
     def task_bytes(n_trees: int) -> int:
         n_rows = bags.union(n_trees) / KEYS @ counts
         own_columns = None if features is None else width
-        shared = view.store.in_memory and features is None
-        n_positions = view.store.n_rows if shared else int(n_rows)
-        listing = lists_bytes(view.store.plan.binning, numbers, n_rows, n_positions)
+        listing = listing_bytes(view, n_rows, features)
         return view.gather_bytes(n_rows, own_columns) + int(n_rows * _WORK_BYTES_A_ROW) + listing
 
     # A full-depth tree has about as many splits as its bag has rows outside the largest class.
@@ -127,6 +125,13 @@ def grow_forest(
     importances[numbers] = np.sum(gains, axis=0)
     joined = Trees.join([piece for each in pieces for piece in each])
     return Forest(joined, importances / (importances.sum() or 1), np.concatenate(salts), bags)
+
+
+def listing_bytes(view: View, n_rows: float, features: Any = None) -> int:
+    """The memory of a task's lists of unusual cells, given that it gathers so many rows."""
+    shared = view.store.in_memory and features is None
+    n_positions = view.store.n_rows if shared else int(n_rows)
+    return lists_bytes(view.store.plan.binning, _numbers(view, features), n_rows, n_positions)
 
 
 def _numbers(view: View, features: Any) -> np.ndarray:

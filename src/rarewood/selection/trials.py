@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from rarewood.forest.growing import grow_forest
+from rarewood.forest.growing import grow_forest, listing_bytes
 from rarewood.forest.settings import ForestSettings
 from rarewood.jobs.runner import Runner
 from rarewood.scoring.folds import Folds
@@ -86,6 +86,7 @@ def try_forests(split: Split, candidates: Sequence[Candidate], runner: Runner) -
     own = [(replace(each, n_trees=-(-each.n_trees // n_tasks)), at) for each, at in candidates]
     widest = max(0 if features is None else len(features) for _, features in candidates)
     growing = training.gather_bytes(n_drawn) + n_drawn * (widest + 120)
+    growing += listing_bytes(training, n_drawn)
     scoring = held_out.gather_bytes(n_held) + min(_RUN_BYTES, 16 * n_held * held_out.n_features)
     trees = sum(each.n_trees for each, _ in own) * n_drawn * _TREE_BYTES_A_ROW
     scores = 12 * n_held * training.n_classes * len(candidates)

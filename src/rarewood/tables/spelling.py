@@ -62,7 +62,7 @@ def unguarded(text: str) -> str:
 
 def label_text(value: Any) -> Spelt:
     """A label as its file spells it, less any padding."""
-    return Spelt(unguarded(str(value).strip()))
+    return Spelt(unguarded(str(value).strip()).strip())
 
 
 def level_text(value: Any) -> str:
@@ -72,7 +72,7 @@ def level_text(value: Any) -> str:
 
 @lru_cache(maxsize=1 << 12)  # each batch spells the same few levels again
 def _level_text(text: str) -> str:
-    text = unguarded(unicodedata.normalize("NFC", text).replace("\xa0", " ").strip())
+    text = unguarded(unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()).strip()
     if text.lower() in TRUTH:
         return text.lower()
     whole = _WHOLE.fullmatch(text)

@@ -121,7 +121,7 @@ class TextSource:
         if not self.row_bytes:
             return 0
         length = self.file.size() - self.first
-        a_byte, size = 1 / self.row_bytes, max(1 << 14, round(32 * self.row_bytes))
+        a_byte, size = 1 / self.row_bytes, max(1 << 12, round(32 * self.row_bytes))
         if self.file.divisible and length > 10 * _PROBES * size:
             starts = (self.first + length * (2 * k + 1) // (2 * _PROBES) for k in range(_PROBES))
             n_lines = sum(self.file.peek(size, start).count(b"\n") for start in starts)
