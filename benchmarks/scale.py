@@ -164,5 +164,6 @@ if __name__ == "__main__":
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--memory", default="650MB")
     arguments = parser.parse_args()
+    arguments.scratch.mkdir(parents=True, exist_ok=True)
     for part in arguments.parts:
         parts[part](arguments)

@@ -27,7 +27,7 @@ def make_pool(rows: Rows, class_weights: np.ndarray, heaviest: float, merge: boo
     """`heaviest` is the largest weight in the view. With `merge`, identical rows of one group
     and class become one."""
     fields = [rows.facts[name] for name in ("weight", "key", "group", "content")]
-    order = _ranks(rows.y, merge, rows.facts["number"], *fields[2:]).argsort()
+    order = _ranks(rows.y, merge, rows.facts["number"], *fields[2:]).argsort().astype(np.uint32)
     pool = Pool(*_reordered(order, merge, len(class_weights), rows.positions, rows.y, *fields))
     heaviest = float(pool.weights.max(initial=heaviest))
     scale = float(WEIGHT_MASK) / (_MOST_DRAWS * heaviest * class_weights.max())

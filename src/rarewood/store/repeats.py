@@ -25,9 +25,11 @@ def least_chance(
     if len(hashes) < n_rows or n_distinct > (1 - _FEW_REPEATS) * n_rows:
         return wary
     trusting = 0.1 / n_distinct  # a new row would often equal one of these
-    _, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
+    order = np.argsort(hashes)  # several times as fast as the stable sort of `np.unique`
+    ends = np.flatnonzero(np.append(np.diff(hashes[order]), 1))
+    counts = np.diff(ends, prepend=-1)
     bins, positions = np.empty((n_distinct, sample.shape[1]), np.uint8), np.arange(n_distinct)
-    for rows, run in dense_rows(sample[firsts]):
+    for rows, run in dense_rows(sample[order[ends]]):
         binning.encode(run, bins, positions[rows])
     chances = binning.chances(bins, positions, trusting)
     doubtful = (chances > 0) & (chances < wary)
