@@ -68,18 +68,16 @@ def main() -> None:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except OSError as error:
         _fail(f"{error.strerror or error}. {_RESUME}")
-    except SystemExit as leaving:
-        if leaving.code == 130:
-            _fail(f"interrupted. {_RESUME}", 130)
-        raise
-    except SystemError as error:
+    except (SystemExit, SystemError) as error:
         if _was_interrupted(error):
             _fail(f"interrupted. {_RESUME}", 130)
         raise
 
 
 def _was_interrupted(error: BaseException | None) -> bool:
-    """Numba wraps an interrupt that comes while a kernel hands back its result."""
+    """Typer turns an interrupt into an exit; Numba wraps one that comes as a kernel returns."""
+    if isinstance(error, SystemExit):
+        return error.code == 130
     while error is not None and not isinstance(error, KeyboardInterrupt):
         error = error.__cause__
     return error is not None

@@ -20,6 +20,10 @@ def group_hashes(groups: np.ndarray) -> np.ndarray:
     return mixed(groups, GOLDEN)
 
 
+def _among(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ordered, values) < np.searchsorted(ordered, values, "right")
+
+
 @dataclass(frozen=True)
 class Head(Plain, kind="head"):
     """The model of one label column."""
@@ -60,11 +64,13 @@ class Training(Plain, kind="training"):
 
     def knows(self, hashes: np.ndarray) -> np.ndarray:
         """Whether each row is one of the remembered training rows."""
-        return np.searchsorted(self.hashes, hashes) < np.searchsorted(self.hashes, hashes, "right")
+        return _among(self.hashes, hashes)
 
     def knows_groups(self, groups: np.ndarray) -> np.ndarray:
         """Whether each of these is one of the remembered groups."""
-        return np.isin(group_hashes(groups), () if self.groups is None else self.groups)
+        if self.groups is None:
+            return np.zeros(len(groups), bool)
+        return _among(self.groups, group_hashes(groups))
 
     def check(self) -> None:
         require_array(self.hashes, "row hashes", np.uint64, None)
